@@ -1,0 +1,56 @@
+"""From a raw table to the smallest tree model that is accurate, explained and portable."""
+
+from typing import TYPE_CHECKING
+
+from treewright._runtime.lazy import lazy_names
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from treewright import concepts as concepts
+    from treewright import diversity as diversity
+    from treewright import genetic as genetic
+    from treewright import information as information
+
+# Names load on first use: scikit-learn alone takes longer to import than a small fit takes to run.
+__all__, __getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "": ["concepts", "distributed", "diversity", "genetic", "information"],
+        "_runtime.errors": ["Note", "TreewrightError"],
+        "concepts.advice": ["advise"],
+        "data.files": ["read_table"],
+        "ensemble.selection": ["select"],
+        "ensemble.shrinking": ["shrink"],
+        "estimators.cases": ["CaseClassifier"],
+        "estimators.evolved": ["ClassifierSystem", "EvolvedTreeClassifier"],
+        "estimators.forests": ["ForestClassifier", "ForestRegressor"],
+        "estimators.incremental": ["IncrementalTreeClassifier"],
+        "estimators.oblique": ["ObliqueTreeClassifier"],
+        "estimators.rules": ["RuleClassifier"],
+        "estimators.trees": [
+            "C45Classifier",
+            "CARTClassifier",
+            "CARTRegressor",
+            "ID3Classifier",
+            "TreeClassifier",
+            "TreeRegressor",
+        ],
+        "export.dot": ["to_dot"],
+        "export.onnx": ["to_onnx"],
+        "export.python": ["to_python"],
+        "export.rules": ["to_rules"],
+        "export.sql": ["to_sql"],
+        "export.svg": ["to_svg"],
+        "export.text": ["to_text"],
+        "inspection.explanation": ["explain"],
+        "inspection.importance": ["importances"],
+        "model.forest": ["Forest"],
+        "model.importing": ["from_sklearn"],
+        "model.rules": ["RuleSet"],
+        "model.storage": ["load", "save"],
+        "model.tree": ["Tree"],
+        "pruning.fitted": ["prune"],
+        "reporting.report": ["report"],
+    },
+)

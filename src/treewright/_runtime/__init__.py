@@ -1,0 +1,1 @@
+"""What every layer needs: compilation, threads, progress, errors and atomic files."""

@@ -1,0 +1,121 @@
+"""Everything that touches Numba: options, a cache that cannot go stale, and compiling in the background."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import IO, Any
+
+import numba
+from numba.core import event
+from numba.extending import overload
+
+# Without the reference-counting runtime, slices are free and compiling is much quicker.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SECONDS_TO_TRUST_A_CLAIM = 60
+
+_lock = threading.Lock()
+_registered: set[Callable[..., Any]] = set()
+_requested: set[Any] = set()
+
+
+def make_dispatcher(function: Any) -> Any:
+    """Numba's cache watches only the kernel's own file, so the name carries a digest of all that the kernel reaches."""
+    with _lock:
+        digest = hashlib.sha256(repr(_OPTIONS).encode())
+        _register_helpers(function, digest.update, set())
+        function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:12]}"
+        dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+        with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
+            dispatcher.enable_caching()
+        return dispatcher
+
+
+def _register_helpers(function: Any, record: Callable[[bytes], None], seen: set[Any]) -> None:
+    code = function.__code__
+    record(code.co_code + repr((code.co_consts, code.co_names, function.__defaults__)).encode())
+    for name in code.co_names:
+        value = function.__globals__.get(name)
+        if not isinstance(value, FunctionType):
+            if isinstance(value, int | float | tuple):
+                record(repr(value).encode())
+        elif hasattr(value, "helper_options") and value not in seen:
+            seen.add(value)
+            record(repr(value.helper_options).encode())
+            source = getattr(value, "compiled_source", value)
+            _register_helpers(source, record, seen)
+            if value not in _registered:
+                _registered.add(value)
+                _overload(value, source, value.helper_options)
+
+
+def _overload(function: Any, source: Any, options: dict[str, Any]) -> None:
+    overload(function, jit_options=_OPTIONS | options, strict=False)(lambda *arguments: source)
+
+
+def _cache_stem(dispatcher: Any) -> str:
+    return f"{dispatcher.py_func.__qualname__}-py{sys.version_info.minor}"
+
+
+def is_cached(dispatcher: Any) -> bool:
+    """Whether calling would load, not compile."""
+    return bool(dispatcher.signatures or (dispatcher.stats.cache_path and dispatcher._cache._cache_file._load_index()))
+
+
+def compile_in_background(kernel: Any, dispatcher: Any, arguments: tuple[Any, ...]) -> None:
+    """Have another process fill the cache, so that this run need not wait and the next is quick."""
+    if kernel in _requested or not dispatcher.stats.cache_path:
+        return
+    _requested.add(kernel)
+    claim = Path(dispatcher.stats.cache_path, _cache_stem(dispatcher) + ".claim")
+    with contextlib.suppress(OSError):  # The cache is only an aid.
+        if claim.exists() and time.time() - claim.stat().st_mtime < _SECONDS_TO_TRUST_A_CLAIM:
+            return
+        claim.touch()
+        requests = _background_compiler()
+        pickle.dump((kernel, tuple(map(numba.typeof, arguments))), requests)
+        requests.flush()
+
+
+@functools.cache
+def _background_compiler() -> IO[bytes]:
+    print("Compiling in the background, once, so that later runs are quicker.", file=sys.stderr)
+    reader, writer = os.pipe()
+    quiet = subprocess.DEVNULL
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__], stdin=reader, stdout=quiet, stderr=quiet, start_new_session=True
+    )
+    os.close(reader)
+    return os.fdopen(writer, "wb")
+
+
+class _CompileNotice(event.Listener):
+    """Says, once, why the program has paused."""
+
+    def __init__(self) -> None:
+        self.said = False
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("treewright") and not self.said:
+            self.said = True
+            print("treewright is compiling for this machine. This happens once.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(EOFError):
+        while True:
+            requested, signature = pickle.load(sys.stdin.buffer)
+            requested.compiled.compile(signature)
+else:
+    event.register("numba:compile", _CompileNotice())

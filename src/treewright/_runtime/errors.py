@@ -1,0 +1,25 @@
+"""How treewright tells users about their mistakes, and about choices made for them."""
+
+import warnings
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TreewrightError(ValueError):
+    """A mistake in the user's data, options or files. The message is one line and names the remedy."""
+
+
+class Note(UserWarning):
+    """Something that was decided for the user, such as a column left out."""
+
+
+def note(message: str) -> None:
+    """Warn in Python; the command line prints the message alone on standard error."""
+    warnings.warn(message, Note, stacklevel=2)
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence to append to an error about a misspelt name, or nothing."""
+    by_folded = {str(option).casefold(): option for option in known}
+    close = get_close_matches(str(name).casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""

@@ -1,0 +1,122 @@
+"""Kernels: plain Python functions that Numba compiles on first use, and that also run uncompiled.
+
+A `@kernel` is called from Python; a `@helper` is called from kernels, and from Python as the plain function it is.
+Uncompiled, a kernel is given memoryviews, which index several times faster than arrays. So kernels keep to
+scalar reads and writes, `len`, `.shape` and one-dimensional slices, and never divide by zero.
+"""
+
+import functools
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Uncompiled work allowed to a short job: about what loading, or else compiling, would have cost.
+_SECONDS_BEFORE_LOADING = 0.12
+_SECONDS_BEFORE_COMPILING = 6.0
+
+_NEVER_COMPILE = os.environ.get("NUMBA_DISABLE_JIT") == "1"
+_uncompiled_seconds: float | None = None
+
+
+def helper(function: Function) -> Function:
+    """Let kernels call this function."""
+    function.helper_options = {}  # type: ignore[attr-defined]
+    return function
+
+
+def inline_helper(function: Function) -> Function:
+    """A helper whose call would cost as much as its body."""
+    function.helper_options = {"forceinline": True}  # type: ignore[attr-defined]
+    return function
+
+
+def uncompiled_as(shortcut: Callable[..., Any]) -> Callable[[Function], Function]:
+    """A helper for which plain Python has a built-in equivalent."""
+
+    def decorate(function: Function) -> Function:
+        helper(shortcut).compiled_source = function  # type: ignore[attr-defined]
+        return shortcut  # type: ignore[return-value]
+
+    return decorate
+
+
+@uncompiled_as(lambda index: index)
+def unsigned(index: int) -> int:
+    """Spare an index the check for negative values. Use it last: Numba makes unsigned plus signed a float."""
+    return np.uint64(index)  # type: ignore[return-value]
+
+
+def interpreting() -> bool:
+    """Whether kernels may be running uncompiled, and so holding the GIL."""
+    return _NEVER_COMPILE or _uncompiled_seconds is not None
+
+
+@contextmanager
+def short_job() -> Iterator[None]:
+    """Run kernels uncompiled while that is quicker than starting Numba. For small inputs in a brief process."""
+    global _uncompiled_seconds
+    _uncompiled_seconds = 0.0
+    try:
+        yield
+    finally:
+        _uncompiled_seconds = None
+
+
+def _as_views(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return memoryview(value)  # type: ignore[arg-type]
+    if isinstance(value, tuple):
+        return getattr(type(value), "_make", tuple)(map(_as_views, value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+class Kernel:
+    """A function compiled without the GIL, bounds checks or allocation: callers pass in every array."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        functools.update_wrapper(self, function)
+
+    def __reduce__(self) -> str:
+        return self.function.__name__
+
+    @functools.cached_property
+    def compiled(self) -> Callable[..., Any]:
+        """The Numba dispatcher, for callers to whom a microsecond matters."""
+        if _NEVER_COMPILE:
+            return self.uncompiled
+        from treewright._runtime.compiler import make_dispatcher
+
+        return make_dispatcher(self.function)
+
+    def uncompiled(self, *arguments: Any) -> Any:
+        return self.function(*map(_as_views, arguments))
+
+    def __call__(self, *arguments: Any) -> Any:
+        global _uncompiled_seconds
+        if _uncompiled_seconds is None or not self._better_uncompiled(_uncompiled_seconds, arguments):
+            return self.compiled(*arguments)
+        started = time.process_time()
+        result = self.uncompiled(*arguments)
+        _uncompiled_seconds += time.process_time() - started
+        return result
+
+    def _better_uncompiled(self, seconds: float, arguments: tuple[Any, ...]) -> bool:
+        if seconds < _SECONDS_BEFORE_LOADING or _NEVER_COMPILE:
+            return True
+        from treewright._runtime.compiler import compile_in_background, is_cached
+
+        if seconds > _SECONDS_BEFORE_COMPILING or is_cached(self.compiled):
+            return False
+        compile_in_background(self, self.compiled, arguments)
+        return True
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    return Kernel(function)

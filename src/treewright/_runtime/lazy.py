@@ -1,0 +1,40 @@
+"""Names that are imported on first use, and optional dependencies."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from treewright._runtime.errors import TreewrightError
+
+
+def lazy_names(
+    package: str, names_by_module: dict[str, list[str]]
+) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
+    """Make a package's `__all__`, `__getattr__` and `__dir__`. The module "" lists subpackages."""
+    homes = {name: module for module, names in names_by_module.items() for name in names}
+
+    def fetch(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        module = importlib.import_module(f"{package}.{homes[name] or name}")
+        found = getattr(module, name) if homes[name] else module
+        setattr(sys.modules[package], name, found)
+        return found
+
+    return sorted(homes), fetch, lambda: sorted(homes)
+
+
+class MissingExtraError(TreewrightError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f'This needs {module}. In your copy of treewright, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""From files and frames to one encoded table, and the schema that says how."""

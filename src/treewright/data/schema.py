@@ -1,0 +1,124 @@
+"""What each column means, and how its values map to the numbers that models work on."""
+
+import datetime
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError, suggestion
+
+Label: TypeAlias = str | int | float | bool
+
+EPOCH = datetime.datetime(1970, 1, 1)
+
+
+class Kind(StrEnum):
+    """A column's kind, which fixes its encoding as a float. NaN is always missing."""
+
+    NUMBER = "number"  # itself, less the column's offset
+    CATEGORY = "category"  # position in the sorted categories
+    BOOLEAN = "boolean"  # a category whose values are (False, True)
+    ORDERED = "ordered"  # position in the categories' own order; split like a number
+    DATE = "date"  # days since 1970
+    DATETIME = "datetime"  # microseconds since 1970, in UTC where the input has a zone
+    TIME = "time"  # microseconds since midnight
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = Kind.NUMBER
+    categories: tuple[Label, ...] = ()
+    # Subtracted from integers beyond 2**53, so that neighbours stay distinct as floats.
+    offset: int = 0
+
+    @property
+    def is_nominal(self) -> bool:
+        """Whether the column splits by sets of values, not by a threshold."""
+        return self.kind in (Kind.CATEGORY, Kind.BOOLEAN)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether every encoded value is a whole number, as its thresholds then are."""
+        return self.kind is not Kind.NUMBER or self.offset != 0
+
+    @cached_property
+    def codes(self) -> dict[Label, int]:
+        return {category: code for code, category in enumerate(self.categories)}
+
+    def decode(self, value: float) -> Any:
+        """An encoded value or threshold in the column's own units; None if missing."""
+        if math.isnan(value):
+            return None
+        if not self.is_discrete:
+            return float(value)
+        whole = math.floor(value)
+        if self.kind is Kind.NUMBER:
+            return whole + self.offset
+        if self.kind is Kind.DATE:
+            return EPOCH.date() + datetime.timedelta(days=whole)
+        if self.kind in (Kind.DATETIME, Kind.TIME):
+            moment = EPOCH + datetime.timedelta(microseconds=whole)
+            return moment if self.kind is Kind.DATETIME else moment.time()
+        return self.categories[whole]
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """An input column that the model does not use."""
+
+    name: str
+    position: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Inferred once at fit, stored in the model and reused at predict."""
+
+    columns: tuple[Column, ...]
+    # Its categories are the sorted classes; a target without any is a regression's.
+    target: Column
+    left_out: tuple[LeftOut, ...] = ()
+    # False where the input had no names: columns are then called x0, x1, ... and match by position.
+    named: bool = True
+
+    @property
+    def is_classification(self) -> bool:
+        return bool(self.target.categories)
+
+    @property
+    def n_outputs(self) -> int:
+        """The width of a model's scores: one for each class, or one for a regression."""
+        return len(self.target.categories) or 1
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.columns) + len(self.left_out)
+
+    @cached_property
+    def classes(self) -> Array:
+        labels = self.target.categories
+        classes = np.array(labels, dtype=object if any(isinstance(label, str) for label in labels) else None)
+        classes.setflags(write=False)
+        return classes
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def positions(self) -> tuple[int, ...]:
+        """Where each column stood in the input."""
+        skipped = {column.position for column in self.left_out}
+        return tuple(position for position in range(self.n_inputs) if position not in skipped)
+
+    def index_of(self, name: str) -> int:
+        if name not in self.names:
+            raise TreewrightError(f"There is no column {name!r}.{suggestion(name, self.names)}")
+        return self.names.index(name)

@@ -1,0 +1,1 @@
+"""Growing forests, selecting their members and shrinking them."""

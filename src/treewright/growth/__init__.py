@@ -1,0 +1,1 @@
+"""The split search and the one tree builder."""

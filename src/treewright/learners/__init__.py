@@ -1,0 +1,1 @@
+"""Each learner as a short recipe over growth and pruning, with its settings."""

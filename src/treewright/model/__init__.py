@@ -1,0 +1,1 @@
+"""Immutable models as plain arrays, routing rows through them, and the model file."""

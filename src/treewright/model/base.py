@@ -1,0 +1,74 @@
+"""What every model offers, given its scores for encoded rows."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+import treewright
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError
+from treewright.data.encoding import encode, encode_row
+from treewright.data.schema import Schema
+
+# Scores this close to the best are tied, and the first class wins. Exports add in other orders, and must agree.
+TIE_TOLERANCE = 1e-9
+
+
+def decide(scores: Array) -> Array:
+    """The position of the winning class, along the last axis."""
+    return (scores >= scores.max(axis=-1, keepdims=True) - TIE_TOLERANCE).argmax(axis=-1)
+
+
+class Model(ABC):
+    schema: Schema
+
+    @property
+    @abstractmethod
+    def used_columns(self) -> tuple[int, ...]:
+        """The columns that the model tests, in order. Input need have no others."""
+
+    @property
+    @abstractmethod
+    def n_nodes(self) -> int: ...
+
+    @abstractmethod
+    def scores(self, values: Array, n_jobs: int | None = None) -> Array:
+        """For encoded rows: class probabilities, or one column of numbers."""
+
+    def answers(self, values: Array, n_jobs: int | None = None) -> Array:
+        """For encoded rows: positions in `classes`, or numbers. Comparable with `Table.target`."""
+        scores = self.scores(values, n_jobs)
+        return decide(scores) if self.schema.is_classification else scores[:, 0]
+
+    def answer_one(self, values: Array) -> int | float:
+        """`answers` for one encoded row."""
+        return self.answers(values[np.newaxis])[0].item()
+
+    @property
+    def classes(self) -> Array | None:
+        """The sorted labels; None for a regression."""
+        return self.schema.classes if self.schema.is_classification else None
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
+        """A label or number for each row of a frame or array."""
+        answers = self.answers(encode(self.schema, X, self.used_columns), n_jobs)
+        return self.schema.classes[answers] if self.schema.is_classification else answers
+
+    def predict_proba(self, X: Any, n_jobs: int | None = None) -> Array:
+        """Each row's class probabilities, in the order of `classes`."""
+        if not self.schema.is_classification:
+            raise TreewrightError("A regression model has no class probabilities. Use predict.")
+        return self.scores(encode(self.schema, X, self.used_columns), n_jobs)
+
+    def predict_one(self, row: Any) -> Any:
+        """The label or number for one row: a dict, or a sequence in column order."""
+        answer = self.answer_one(encode_row(self.schema, row, self.used_columns))
+        return self.schema.target.categories[int(answer)] if self.schema.is_classification else answer
+
+    # Views live in later layers, so they are reached through the public names.
+    def __str__(self) -> str:
+        return treewright.to_text(self)
+
+    def _repr_svg_(self) -> str:
+        return treewright.to_svg(self)

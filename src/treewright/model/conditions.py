@@ -1,0 +1,110 @@
+"""The one notion of a condition, shared by trees, rules, advice and every export.
+
+Conditions are on encoded values. `missing` is how much of a row passes when its value is missing or unseen:
+0 or 1, or in between where C4.5 shares the row among branches. "x is missing" is a condition that no known value
+meets, with `missing=1`; "x is known" is one that every known value meets, with `missing=0`.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """low < x <= high, on any column that is not nominal. An infinite end is no bound."""
+
+    column: int
+    low: float = -math.inf
+    high: float = math.inf
+    missing: float = 0.0
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,)
+
+    @property
+    def is_empty(self) -> bool:
+        return self.low >= self.high
+
+    def degree(self, values: Array) -> Array:
+        """How much of each encoded row passes."""
+        x = values[:, self.column].astype(np.float64, copy=False)
+        inside = ((x > self.low) | (self.low == -math.inf)) & (x <= self.high) & (not self.is_empty)
+        return np.where(np.isnan(x), self.missing, inside)
+
+
+@dataclass(frozen=True, slots=True)
+class Among:
+    """The category is one of `codes` or, if `negated`, a known one that is not."""
+
+    column: int
+    codes: frozenset[int]
+    negated: bool = False
+    missing: float = 0.0
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,)
+
+    def degree(self, values: Array) -> Array:
+        x = values[:, self.column]
+        return np.where(np.isnan(x), self.missing, np.isin(x, list(self.codes)) != self.negated)
+
+
+@dataclass(frozen=True, slots=True)
+class Hyperplane:
+    """The sum of coefficient times value, added from the left, is at most the threshold (or `above` it).
+
+    The sum is missing if any of its values is.
+    """
+
+    columns: tuple[int, ...]
+    coefficients: tuple[float, ...]
+    threshold: float
+    above: bool = False
+    missing: float = 0.0
+
+    def degree(self, values: Array) -> Array:
+        total = np.zeros(len(values))
+        with np.errstate(invalid="ignore", over="ignore"):
+            for column, coefficient in zip(self.columns, self.coefficients, strict=True):
+                total += coefficient * values[:, column].astype(np.float64, copy=False)
+        return np.where(np.isnan(total), self.missing, (total > self.threshold) == self.above)
+
+
+Condition: TypeAlias = Interval | Among | Hyperplane
+
+
+def presence(column: int, nominal: bool, missing: bool) -> Condition:
+    """The condition "is missing", or "is known"."""
+    if nominal:
+        return Among(column, frozenset(), negated=not missing, missing=float(missing))
+    return Interval(column, math.inf, -math.inf, 1.0) if missing else Interval(column)
+
+
+def merge(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    """The same conjunction with one condition for each column, in order of first mention."""
+    merged: dict[object, Condition] = {}
+    for position, condition in enumerate(conditions):
+        key = ("hyperplane", position) if isinstance(condition, Hyperplane) else condition.column
+        merged[key] = _intersect(merged[key], condition) if key in merged else condition
+    return tuple(merged.values())
+
+
+def _intersect(first: Condition, second: Condition) -> Condition:
+    missing = first.missing * second.missing
+    if isinstance(first, Interval) and isinstance(second, Interval):
+        return Interval(first.column, max(first.low, second.low), min(first.high, second.high), missing)
+    assert isinstance(first, Among) and isinstance(second, Among)
+    if first.negated and second.negated:
+        return Among(first.column, first.codes | second.codes, True, missing)
+    if first.negated:
+        first, second = second, first
+    codes = first.codes - second.codes if second.negated else first.codes & second.codes
+    return Among(first.column, codes, False, missing)

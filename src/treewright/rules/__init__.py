@@ -1,0 +1,1 @@
+"""Short rule lists drawn from trees."""
