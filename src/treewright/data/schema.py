@@ -36,6 +36,10 @@ class Column:
     categories: tuple[Label, ...] = ()
     # Subtracted from integers beyond 2**53, so that neighbours stay distinct as floats.
     offset: int = 0
+    # How text cells were read at fit, and so are at predict: "." or ",", and "day-first", "month-first" or a
+    # strptime format where the dates do not speak for themselves.
+    decimal: str = "."
+    date_format: str = ""
 
     @property
     def is_nominal(self) -> bool:
