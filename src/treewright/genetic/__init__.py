@@ -1,0 +1,11 @@
+"""The simple genetic algorithm, and the classifier system that is built on its operators. Neither knows trees."""
+
+from treewright._runtime.lazy import lazy_names
+
+__all__, __getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "evolution": ["Evolution", "evolve"],
+        "fields": ["Genome", "Integer", "Real"],
+    },
+)
