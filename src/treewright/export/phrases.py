@@ -1,0 +1,201 @@
+"""The one wording of names, values and conditions. It is exact, and advice reads it back."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+from treewright.data.schema import Column, Kind, Label, Schema
+from treewright.model.conditions import Among, Condition, Hyperplane, Interval
+from treewright.model.splits import IS_MISSING
+from treewright.model.tree import Tree
+
+# Patterns shared with the parser, so that whatever is printed without quotes is read as one name or value.
+LETTER = r"""(?:[^\s,"“”(){}\[\]<>=!*≤≥≠]|!(?!=))"""
+_WORD = rf"(?!(?i:if|then|else|and|or|not|in|is|[-+])(?!{LETTER})|['‘#]){LETTER}++"
+PHRASE = rf"{_WORD}(?: ++{_WORD}| *+\({LETTER}++(?: {LETTER}++)*+\){LETTER}*+)*+"
+LITERAL = re.compile(r"[-+]?\.?\d[-+.:\deETZ_ ]*")
+
+_BARE = re.compile(PHRASE)
+_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
+_JOINERS = "\u200c\u200d"
+_DAY = 86_400_000_000
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+_RANGES = {
+    Kind.DATE: (_FIRST_DAY, _LAST_DAY),
+    Kind.DATETIME: (_FIRST_DAY * _DAY, (_LAST_DAY + 1) * _DAY - 1),
+    Kind.TIME: (0, _DAY - 1),
+}
+
+
+def printable(text: object) -> str:
+    """A name or label made safe for one line of a terminal, without quotes."""
+    text = str(text)
+    return text if text.isprintable() else "".join(map(_escape, text))
+
+
+def _escape(character: str) -> str:
+    if character.isprintable() or character in _JOINERS or unicodedata.category(character) == "Zs":
+        return character
+    code = ord(character)
+    return _ESCAPES.get(character) or (f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}")
+
+
+def quoted(text: str) -> str:
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+@lru_cache(maxsize=1 << 16, typed=True)
+def format_label(label: Label) -> str:
+    """A category or class, in quotes only if it would otherwise be misread."""
+    if not isinstance(label, str):
+        return str(label)
+    return label if label.isprintable() and "  " not in label and _BARE.fullmatch(label) else quoted(label)
+
+
+@lru_cache(maxsize=1 << 16)
+def format_name(name: str) -> str:
+    """A column's name, in quotes only if it would otherwise be misread."""
+    return quoted(name) if LITERAL.fullmatch(name) else format_label(name)
+
+
+def format_number(number: float) -> str:
+    """The shortest text that reads back as this very number."""
+    text = repr(float(number) + 0.0)
+    return text.replace("e+", "e").replace("e-0", "e-") if "e" in text else text.removesuffix(".0")
+
+
+def format_value(column: Column, encoded: float) -> str:
+    """An encoded value or threshold in the column's own terms."""
+    if encoded != encoded:
+        return "missing"
+    if not column.is_discrete:
+        return format_number(encoded)
+    value = column.decode(encoded)
+    if column.categories:
+        return format_label(value)
+    if column.kind in (Kind.DATETIME, Kind.TIME):
+        return str(value).rstrip("0") if value.microsecond else str(value).removesuffix(":00")
+    return str(value)
+
+
+def value_range(column: Column) -> tuple[float, float]:
+    """The least and greatest encoded value that a column can hold."""
+    return (0, len(column.categories) - 1) if column.categories else _RANGES.get(column.kind, (-math.inf, math.inf))
+
+
+def describe_test(schema: Schema, condition: Condition) -> str:
+    """What a condition asks of a known value, with no word on missing ones unless it is "x is missing"."""
+    if isinstance(condition, Hyperplane):
+        return _describe_hyperplane(schema, condition)
+    column = schema.columns[condition.column]
+    name = format_name(column.name)
+    if isinstance(condition, Among):
+        text = _describe_set(column, name, condition)
+    else:
+        text = _describe_interval(column, name, condition)
+    return text or (f"{name} is missing" if condition.missing else f"{name} in {{}}")
+
+
+def describe_condition(schema: Schema, condition: Condition) -> str:
+    """A whole condition: `age <= 30`, `age > 30 or missing`, `age is missing`."""
+    text, missing = describe_test(schema, condition), condition.missing
+    if not missing:
+        return text
+    only_missing = text.endswith(" is missing")
+    if missing == 1:
+        return text if only_missing else f"{text} or missing"
+    return f"{text} ({missing:.0%})" if only_missing else f"{text} or missing ({missing:.0%})"
+
+
+def describe_term(schema: Schema, condition: Condition) -> str:
+    """A condition as one of several: in brackets if it has an "or"."""
+    text = describe_condition(schema, condition)
+    return f"({text})" if condition.missing and not text.endswith(" is missing") else text
+
+
+def describe_conditions(schema: Schema, conditions: Iterable[Condition]) -> str:
+    """All of a rule's conditions, joined by AND. With none, "always"."""
+    terms = tuple(conditions)
+    if len(terms) == 1:
+        return describe_condition(schema, terms[0])
+    return " AND ".join(describe_term(schema, condition) for condition in terms) or "always"
+
+
+def describe_branch(tree: Tree, node: int) -> tuple[str, float]:
+    """The plain test that leads to a node, and the share of a row with a missing value that also goes there.
+
+    The share is 0 under "is missing" and "is known", whose words say it all.
+    """
+    condition = tree.condition(node)
+    spoken = tree.splits.kind[tree.parent[node]] == IS_MISSING
+    return describe_test(tree.schema, condition), 0.0 if spoken else condition.missing
+
+
+def _describe_set(column: Column, name: str, condition: Among) -> str:
+    codes, negated, total = condition.codes, condition.negated, len(column.categories)
+    if 2 * len(codes) > total or (negated and 2 * len(codes) == total):
+        codes, negated = frozenset(range(total)) - codes, not negated
+    if not codes:
+        return f"{name} is known" if negated else ""
+    labels = [format_label(column.categories[code]) for code in sorted(codes)]
+    if len(labels) == 1:
+        return f"{name} {'!=' if negated else '='} {labels[0]}"
+    return f"{name} {'not in' if negated else 'in'} {{{', '.join(labels)}}}"
+
+
+def _describe_interval(column: Column, name: str, condition: Interval) -> str:
+    low, high = condition.low, condition.high
+    if low >= high:
+        return ""
+    if column.is_discrete:
+        least, greatest = value_range(column)
+        first = least if low < least or low == -math.inf else math.floor(low) + 1
+        last = greatest if high >= greatest else math.floor(high)
+        if first > last:
+            return ""
+        has_low, has_high = first > least, last < greatest
+    else:
+        first, last = math.nextafter(low, math.inf), high
+        has_low, has_high = low > -math.inf, high < math.inf
+    if not has_low and not has_high:
+        return f"{name} is known"
+    if first == last:
+        return f"{name} = {format_value(column, last)}"
+    if has_high:
+        moved, bound = _shorter_side(column, high)
+        upper = f"{name} {'<' if moved else '<='} {bound}"
+        if not has_low:
+            return upper
+    moved, bound = _shorter_side(column, low)
+    if has_high:
+        return f"{bound} {'<=' if moved else '<'} {upper}"
+    return f"{name} {'>=' if moved else '>'} {bound}"
+
+
+def _shorter_side(column: Column, threshold: float) -> tuple[bool, str]:
+    """A cut lies between a threshold and the next value. Whether the next is the shorter to write, and that text."""
+    text = format_value(column, threshold)
+    if column.kind in (Kind.DATETIME, Kind.TIME):
+        following = format_value(column, math.floor(threshold) + 1)
+    elif not column.is_discrete and len(text) > 6:
+        following = format_number(math.nextafter(threshold, math.inf))
+    else:
+        return False, text
+    # Two long numbers can differ in length by a digit for no reason that a reader would care about.
+    return (True, following) if len(following) + 2 < len(text) and following != "inf" else (False, text)
+
+
+def _describe_hyperplane(schema: Schema, plane: Hyperplane) -> str:
+    terms: list[str] = []
+    for index, coefficient in zip(plane.columns, plane.coefficients, strict=True):
+        column = schema.columns[index]
+        term = format_name(column.name)
+        if column.is_discrete:
+            term = f"({term} - {format_value(column, 0)})"
+        factor = abs(coefficient) if terms else coefficient
+        if factor != 1 or column.is_discrete or len(plane.columns) == 1:
+            term = f"{format_number(factor)} * {term}"
+        terms.append(f"{'-' if coefficient < 0 else '+'} {term}" if terms else term)
+    return f"{' '.join(terms)} {'>' if plane.above else '<='} {format_number(plane.threshold)}"
