@@ -1,0 +1,248 @@
+"""Any model as a nested list of captioned entries. Text, pictures and the report each lay out this one list."""
+
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError
+from treewright.data.schema import Schema
+from treewright.export.captions import (
+    amount,
+    class_evidence,
+    class_names,
+    counted,
+    digits_for,
+    summary,
+)
+from treewright.export.phrases import describe_conditions, describe_test, printable
+from treewright.model.base import Model, decide
+from treewright.model.forest import Forest
+from treewright.model.rules import RuleSet
+from treewright.model.splits import IS_MISSING, SPREAD
+from treewright.model.tree import Tree
+
+MARK = " *"
+_MARK_NOTE = "* Also taken when the value is missing, or is a category not seen in training."
+_SPREAD_NOTE = "A missing or unseen value follows every branch, in proportion to their training rows."
+_WEIGHT_NOTE = "Answers follow the class weights. The rows are the real counts."
+
+# A forest with more leaves than this is sampled, unless the caller says what to show.
+_SMALL_FOREST = 300
+_SAMPLE_TREES = _SAMPLE_DEPTH = 3
+# Deeper branches continue in a new part, or indentation would grow with the square of the depth.
+_MOST_INDENTS = 40
+
+
+@dataclass(slots=True)
+class Entry:
+    """A node, a rule, or a heading over trees or rules."""
+
+    depth: int
+    test: str
+    answer: str = ""
+    evidence: str = ""
+    # Training rows of each class; a regression's one number of rows. Empty where unknown.
+    counts: list[float] = field(default_factory=list)
+    # The winning class's position, or a regression's answer. None for a heading.
+    value: float | None = None
+    # Whether no entries follow below it.
+    is_end: bool = False
+    # The node's or rule's position in its model.
+    index: int = -1
+
+
+@dataclass
+class Outline:
+    schema: Schema
+    title: str
+    # Depth first; the root is the only entry at depth 0.
+    entries: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    @property
+    def footnotes(self) -> list[str]:
+        mixed = f"Where no branch has a *, {_SPREAD_NOTE.lower()}" if _MARK_NOTE in self.notes else _SPREAD_NOTE
+        return [mixed if text == _SPREAD_NOTE else text for text in self.notes]
+
+
+def outline(
+    model: Model, max_depth: int | None = None, max_leaves: int | None = None, max_trees: int | None = None
+) -> Outline:
+    """`max_depth` and `max_leaves` fold each tree, keeping the branches with most rows open."""
+    for name, limit, least in (("max_depth", max_depth, 0), ("max_leaves", max_leaves, 1), ("max_trees", max_trees, 0)):
+        if limit is not None and (not isinstance(limit, Integral) or limit < least):
+            raise TreewrightError(f"{name} must be a whole number, {least} or more, not {limit!r}.")
+    if not isinstance(model, Tree | Forest | RuleSet):
+        raise TreewrightError(f"This model is {summary(model)}, with no branches to draw. Use explain on a row.")
+    result = Outline(model.schema, f"{printable(model.schema.target.name)}: {summary(model)}")
+    depth, test = 0, "all rows"
+    while isinstance(model, RuleSet):
+        _add_rules(result, model, depth, test)
+        if model.fallback is None:
+            return result
+        model, depth, test = model.fallback, depth + 1, "otherwise"
+    if isinstance(model, Tree):
+        _add_tree(result, model, depth, test, max_depth, max_leaves)
+    elif isinstance(model, Forest):
+        if model.n_leaves > _SMALL_FOREST and max_trees is None:
+            max_trees = _SAMPLE_TREES
+            max_depth = _SAMPLE_DEPTH if max_depth is None else max_depth
+        _add_forest(result, model, depth, test, max_depth, max_leaves, max_trees)
+    else:
+        result.entries.append(Entry(depth, test, "the most similar cases", is_end=True))
+    return result
+
+
+def _add_forest(
+    result: Outline,
+    forest: Forest,
+    depth: int,
+    test: str,
+    max_depth: int | None,
+    max_leaves: int | None,
+    max_trees: int | None,
+) -> None:
+    shown, equal = forest.trees[:max_trees], np.ptp(forest.weights) < 1e-12
+    result.entries.append(Entry(depth, test, is_end=not shown))
+    result.note(f"The forest answers with the {'' if equal else 'weighted '}average of its trees.")
+    if len(shown) < len(forest.trees):
+        result.note(f"Showing {len(shown)} of {counted(len(forest.trees), 'tree')}.")
+    for number, (tree, weight) in enumerate(zip(shown, forest.weights, strict=False), 1):
+        heading = f"tree {number}" if equal else f"tree {number}, weight {weight:.3g}"
+        _add_tree(result, tree, depth + 1, heading, max_depth, max_leaves)
+
+
+def _add_rules(result: Outline, rules: RuleSet, depth: int, test: str) -> None:
+    schema, names = rules.schema, class_names(rules.schema)
+    digits = digits_for(np.array([rule.value[0] for rule in rules.rules]))
+    result.entries.append(Entry(depth, test))
+    summed = rules.combine == "sum"
+    result.note("The rules that a row meets are added up." if summed else "The first rule that a row meets answers it.")
+    for index, rule in enumerate(rules.rules):
+        test = describe_conditions(schema, rule.conditions) if rule.conditions else "always" if summed else "otherwise"
+        entry = Entry(depth + 1, f"{index + 1}. {test}", counts=list(rule.counts), is_end=True, index=index)
+        if schema.is_classification:
+            entry.value = label = int(decide(np.array(rule.value)))
+            entry.answer = names[label]
+            if rule.counts:
+                entry.evidence = class_evidence(names, rule.counts, label, rule.value[label], False)
+        else:
+            entry.value, entry.answer = rule.value[0], amount(rule.value[0], digits)
+            entry.evidence = counted(rule.counts[0], "row") if rule.counts else ""
+        if summed and rule.weight != 1:
+            entry.evidence = "; ".join(filter(None, (entry.evidence, f"weight {rule.weight:.3g}")))
+        result.entries.append(entry)
+
+
+def node_captions(tree: Tree, nodes: Array) -> list[Entry]:
+    """Entries that hold each node's answer and the rows behind it, but no test or depth yet."""
+    counts, indices = tree.counts[nodes].tolist(), nodes.tolist()
+    if tree.schema.is_classification:
+        names, labels, weighted = class_names(tree.schema), tree.label[nodes], tree.class_weight is not None
+        scores = tree.value[nodes, labels].tolist()
+        return [
+            Entry(0, "", names[label], class_evidence(names, rows, label, score, weighted), rows, label, index=index)
+            for rows, label, score, index in zip(counts, labels.tolist(), scores, indices, strict=True)
+        ]
+    digits = digits_for(tree.value[:, 0])
+    deviations = np.sqrt(tree.squared_error[nodes] / np.maximum(tree.weight[nodes], 1e-300))
+    deviations *= (deviations > 1e-12 * np.abs(tree.value[nodes, 0])) & (tree.leaf_variance is not None)
+    entries = []
+    for rows, mean, deviation, index in zip(
+        counts, tree.value[nodes, 0].tolist(), deviations.tolist(), indices, strict=True
+    ):
+        evidence = counted(rows[0], "row") if rows[0] else "no rows"
+        evidence += f", sd {amount(deviation, 3)}" if deviation else ""
+        entries.append(Entry(0, "", amount(mean, digits), evidence, rows, mean, index=index))
+    return entries
+
+
+def _folded(tree: Tree, max_depth: int | None, max_leaves: int | None) -> Array:
+    """The nodes whose branches are not shown."""
+    stop = np.zeros(tree.n_nodes, bool)
+    if max_depth is not None and max_depth < tree.depth:
+        stop[tree.levels[max_depth].start :] = True
+    if max_leaves is not None and max_leaves < tree.n_leaves:
+        inner = np.flatnonzero(~tree.is_leaf & ~stop)
+        # A parent is at least as heavy as its child and comes first, so the open nodes stay connected.
+        inner = inner[np.argsort(-tree.counts[inner].sum(axis=1), kind="stable")]
+        stop[inner[np.cumsum(np.diff(tree.splits.first_child)[inner] - 1) >= max_leaves]] = True
+    return stop & ~tree.is_leaf
+
+
+def _add_tree(
+    result: Outline, tree: Tree, depth: int, test: str, max_depth: int | None, max_leaves: int | None
+) -> None:
+    stop = _folded(tree, max_depth, max_leaves)
+    entries = {entry.index: entry for entry in node_captions(tree, np.flatnonzero(tree.reachable(stop)))}
+    below = tree.sum_up(np.ones(tree.n_leaves)) if stop.any() else stop
+    hidden = dict(zip(np.flatnonzero(stop).tolist(), below[stop].tolist(), strict=True))
+    first_child, routes, kinds = (
+        array.tolist() for array in (tree.splits.first_child, tree.splits.missing, tree.splits.kind)
+    )
+    entries[0].depth, entries[0].test = depth, test
+    marked = spread = False
+    # With each node go the columns, as bits, that cannot be missing there: their tests need no mark.
+    waiting = [(0, 0)]
+    while waiting:
+        node, known = waiting.pop()
+        entry, first, end = entries[node], first_child[node], first_child[node + 1]
+        result.entries.append(entry)
+        if first == end or node in hidden:
+            entry.is_end = True
+            entry.evidence += f" (+{counted(hidden[node], 'leaf', 'leaves')})" if first < end else ""
+            continue
+        route = routes[node]
+        for child in range(end - 1, first - 1, -1):
+            condition, branch = tree.condition(child), entries[child]
+            takes_missing, tested = condition.missing > 0, sum(1 << column for column in condition.columns)
+            branch.depth, branch.test = entry.depth + 1, describe_test(tree.schema, condition)
+            if kinds[node] != IS_MISSING and takes_missing and tested & ~known:
+                spread |= route == SPREAD
+                marked |= route != SPREAD
+                branch.test += "" if route == SPREAD else MARK
+            waiting.append((child, known if takes_missing else known | tested))
+    if marked:
+        result.note(_MARK_NOTE)
+    if spread:
+        result.note(_SPREAD_NOTE)
+    if tree.class_weight is not None:
+        result.note(_WEIGHT_NOTE)
+    if hidden:
+        result.note("Branches with a number of leaves in brackets are folded.")
+
+
+def parents(entries: list[Entry]) -> list[int]:
+    """The position of each entry's parent; -1 for a root."""
+    found: list[int] = []
+    path: list[int] = []
+    for position, entry in enumerate(entries):
+        del path[entry.depth :]
+        found.append(path[-1] if path else -1)
+        path.append(position)
+    return found
+
+
+def parts(entries: list[Entry]) -> list[list[Entry]]:
+    """The entries as one list for an indented layout or, if very deep, several that refer to each other."""
+    found: list[list[Entry]] = [[]]
+    # The depth at which each open part starts, and its entries.
+    open_parts = [(0, found[0])]
+    for entry in entries:
+        while len(open_parts) > 1 and entry.depth <= open_parts[-1][0]:
+            open_parts.pop()
+        start, part = open_parts[-1]
+        if entry.depth - start < _MOST_INDENTS or entry.is_end:
+            part.append(replace(entry, depth=entry.depth - start) if start else entry)
+            continue
+        name = f"part {len(found) + 1}"
+        part.append(Entry(_MOST_INDENTS, entry.test, f"see {name}", is_end=True))
+        found.append([replace(entry, depth=0, test=f"{name}: {entry.test}")])
+        open_parts.append((entry.depth, found[-1]))
+    return found
