@@ -1,0 +1,130 @@
+"""The command line. Each command is the function `command` of the module named after it."""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from treewright import __version__
+from treewright._runtime.errors import Note, TreewrightError, suggestion
+from treewright._runtime.progress import log_progress
+
+COMMANDS = {
+    "fit": "Learn a model from a table, print it, and estimate its accuracy.",
+    "predict": "Answer each row of a file, as CSV.",
+    "evaluate": "Score a model on labelled rows.",
+    "compare": "Cross-validate learners and prunings on the same folds.",
+    "show": "Print or draw a model.",
+    "prune": "Make a fitted tree smaller.",
+    "rules": "Print a model as rules.",
+    "explain": "Show why a model answers as it does.",
+    "report": "Write a model's report as one HTML page.",
+    "export": "Turn a model into SQL, Python or ONNX.",
+    "diversity": "Measure how a forest's trees differ.",
+    "shrink": "Make a forest smaller, keeping its accuracy.",
+    "advise": "Put your own rules in front of a model.",
+    "concepts": "Learn a concept from positive and negative examples.",
+    "teach": "Correct a tree by answering its questions.",
+    "example": "Write an example table to try.",
+}
+
+_FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        with _plain_notes():
+            status = _dispatch(sys.argv[1:] if arguments is None else list(arguments))
+            sys.stdout.flush()
+            return status
+    except KeyboardInterrupt:
+        return _stop("interrupted.", _INTERRUPTED)
+    except BrokenPipeError:
+        _discard_output()
+        return _PIPE_CLOSED
+    except TreewrightError as error:
+        return _stop(str(error), _FAILED)
+    except OSError as error:
+        if error.filename is None:
+            _discard_output()
+        return _stop(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.", _FAILED)
+    except MemoryError:
+        return _stop("There is not enough memory. Use fewer rows or columns, or a smaller model.", _FAILED)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name, *rest = arguments or ["--help"]
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
+    if name in ("--help", "-h", "help"):
+        print(_overview())
+        return 0
+    if name == "--version":
+        print(f"treewright {__version__}")
+        return 0
+    if name not in COMMANDS:
+        return _stop(f"There is no command {name!r}.{suggestion(name, COMMANDS)} See treewright --help.", _MISUSED)
+
+    import typer
+
+    from treewright.cli import invocation
+
+    log_progress()
+    try:
+        invocation.run(name, importlib.import_module(f"{__name__}.{name}").command, rest)
+    except typer.Exit as finished:
+        return finished.exit_code
+    except (typer.Abort, EOFError):
+        return _stop("interrupted.", _INTERRUPTED)
+    except typer.TyperException as error:
+        message = getattr(error, "format_message", error.__str__)().rstrip(".")
+        return _stop(f"{message}. See treewright {name} --help.", _MISUSED)
+    return 0
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:11}{purpose}" for name, purpose in COMMANDS.items())
+    return (
+        "Usage: treewright COMMAND [ARGUMENTS]\n\n"
+        "From a raw table to the smallest tree model that is accurate.\n\n"
+        f"Commands:\n{commands}\n\n"
+        "treewright COMMAND --help describes a command, and treewright --version gives the version.\n"
+        "To start: treewright example iris, then treewright fit iris.csv"
+    )
+
+
+def _tell(message: str) -> None:
+    """One line on standard error, whatever file names and cells the message quotes."""
+    line = " ".join(part.strip() for part in message.splitlines())
+    print("".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in line), file=sys.stderr)
+
+
+def _stop(message: str, status: int) -> int:
+    _tell(f"treewright: {message}")
+    return status
+
+
+def _discard_output() -> None:
+    """Python flushes standard output again as it exits, which would fail again and print a traceback."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def _plain_notes() -> Iterator[None]:
+    """Show each note once, although every fold or batch may raise it."""
+    said: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            _tell(f"{'Note' if issubclass(category, Note) else category.__name__}: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", Note)
+        warnings.showwarning = show
+        yield

@@ -1,0 +1,142 @@
+"""Reading what commands are given: models, rows for a model, and tables to learn from."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+import treewright
+from treewright._runtime.errors import TreewrightError, suggestion
+from treewright.cli.job import note_size
+from treewright.cli.options import Group, split_names
+
+if TYPE_CHECKING:
+    import polars
+
+    from treewright.data.table import Table
+    from treewright.learners.base import Learner
+    from treewright.model.base import Model
+
+TargetColumn = Annotated[
+    str | None, Option("--target", metavar="COL", help="The column of right answers, if not the model's own.")
+]
+WeightColumn = Annotated[
+    str | None, Option("--weight", metavar="COL", help="A column of row weights: a row of weight 5 is five rows.")
+]
+
+
+def load_model(path: Path) -> "Model":
+    model = treewright.load(path)
+    note_size(model.n_nodes)
+    return model
+
+
+@dataclass(frozen=True)
+class Reading(Group):
+    """How to read files whose form does not speak for itself."""
+
+    heading = "Reading files"
+    order = 2
+
+    encoding: Annotated[
+        str | None, Option("--encoding", metavar="NAME", help="The text encoding, if not UTF-8: gbk, cp1252, ...")
+    ] = None
+    delimiter: Annotated[str | None, Option("--delimiter", metavar="MARK", help="What separates cells.")] = None
+    decimal: Annotated[str | None, Option("--decimal", metavar="MARK", help='The decimal mark: "." or ",".')] = None
+    date_format: Annotated[
+        str | None,
+        Option("--date-format", metavar="FORMAT", help="day-first, month-first, or a format such as %d.%m.%Y."),
+    ] = None
+    sheet: Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook.")] = None
+    header_row: Annotated[
+        int | None, Option("--header-row", metavar="N", help="The row that holds the column names.")
+    ] = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """Keywords for the functions of `data.files`."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def frame(self, path: Path, model: "Model | None" = None) -> "polars.DataFrame":
+        """A whole file. Read for a model, its cells stay as they were typed."""
+        frame = treewright.read_table(path, schema=model.schema if model else None, **self.given)
+        note_size(frame.height * frame.width)
+        return frame
+
+    def batches(self, path: Path, model: "Model") -> Iterator["polars.DataFrame"]:
+        """A file for a model, a piece at a time."""
+        from treewright.data.files import read_batches
+
+        for frame in read_batches(path, model.schema, **self.given):
+            note_size(frame.height * frame.width)
+            yield frame
+
+    def labelled(
+        self, path: Path, model: "Model", target: str | None = None
+    ) -> tuple["polars.DataFrame", "polars.Series"]:
+        """X and y for a model. X keeps every column, since a model ignores those that it does not know."""
+        frame = self.frame(path, model)
+        name = target or model.schema.target.name
+        if name not in frame.columns:
+            raise TreewrightError(
+                f"{path} has no column {name!r} of right answers.{suggestion(name, frame.columns)}"
+                " Name it with --target."
+            )
+        return (frame if model.schema.named else frame.drop(name)), frame[name]
+
+    def table(
+        self,
+        path: Path,
+        model: "Model",
+        target: str | None = None,
+        weight: str | None = None,
+        every_column: bool = False,
+    ) -> "Table":
+        """Labelled rows encoded for a model: the columns that it tests, or every one that it was fitted on."""
+        from treewright.data.tables import table_for
+
+        X, y = self.labelled(path, model, target)
+        if weight is not None and weight not in X.columns:
+            raise TreewrightError(f"{path} has no column {weight!r} for --weight.{suggestion(weight, X.columns)}")
+        weights = None if weight is None else X[weight]
+        return table_for(model.schema, X, y, weights, None if every_column else model.used_columns)
+
+
+@dataclass(frozen=True)
+class Training(Group):
+    """What to learn from a file."""
+
+    heading = "What to learn"
+    order = 1
+
+    target: Annotated[
+        str | None, Option("--target", metavar="COL", help="The column to predict; the last by default.")
+    ] = None
+    task: Annotated[
+        Literal["classification", "regression"] | None,
+        Option("--task", help="Whether the target holds classes or numbers; inferred by default."),
+    ] = None
+    weight: WeightColumn = None
+    ignore: Annotated[list[str] | None, Option("--ignore", metavar="COL", help="Leave a column out. Repeatable.")] = (
+        None
+    )
+
+    def table(self, path: Path, reading: Reading, learner: "Learner") -> "Table":
+        """The file as a table for the learner, whose settings say which columns are categories or identifiers."""
+        from treewright.data.tables import table_from_file
+
+        table = table_from_file(
+            path,
+            self.target,
+            weight=self.weight,
+            ignore=split_names(self.ignore),
+            task=self.task or (learner.tasks[0] if len(learner.tasks) == 1 else None),
+            class_weight=getattr(learner, "class_weight", None),
+            categorical_features=learner.categorical_features,
+            keep_identifiers=learner.keep_identifiers,
+            **reading.given,
+        )
+        note_size(table.values.size)
+        return table

@@ -1,0 +1,125 @@
+"""A learner's settings as options, generated from its fields."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import Field, fields
+from inspect import Parameter
+from itertools import pairwise
+from typing import Annotated, Any
+
+from typer import Option
+
+from treewright._runtime.errors import TreewrightError
+from treewright.catalogue import LEARNER_NAMES, learner_class
+from treewright.cli.options import Group, split_names
+from treewright.learners.base import Learner
+
+DEFAULT_LEARNER = "tree"
+
+LearnerName = Annotated[
+    str,
+    Option(
+        "--learner",
+        metavar="NAME",
+        help=f"One of {', '.join(LEARNER_NAMES)}. With --help, lists that learner's settings.",
+    ),
+]
+
+_SHORTER_FLAGS = {"categorical_features": "--categorical", "random_state": "--seed"}
+_WORDS = {"none": None, "true": True, "false": False}
+
+
+def flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def settings_of(learner: str) -> dict[str, Field[Any]]:
+    return {field.name: field for field in fields(learner_class(learner))}  # type: ignore[arg-type]
+
+
+class Settings(Group):
+    """The settings that were typed, as text until a learner is chosen."""
+
+    heading = "Learner settings"
+    order = 3
+
+    def __init__(self, **typed: Any) -> None:
+        self.typed = {name: text for name, text in typed.items() if text is not None and text != []}
+
+    @classmethod
+    def options(cls, arguments: list[str], taken: set[str]) -> list[Parameter]:
+        words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+        chosen = split_names([name for word, name in pairwise(words) if word == "--learner"])
+        declared = _declared([name.partition(":")[0] for name in chosen] or [DEFAULT_LEARNER])
+        known = {"--help", *taken, *map(flag, declared), *_SHORTER_FLAGS.values()}
+        # Importing every learner is slow, so it waits for an option that the chosen ones lack.
+        if any(word.startswith("--") and word not in known for word in words):
+            declared = _declared(LEARNER_NAMES) | declared
+        return [cls._option(field) for field in declared.values() if flag(field.name) not in taken]
+
+    @classmethod
+    def _option(cls, field: Field[Any]) -> Parameter:
+        name, allowed, help = field.name, field.metadata["allowed"], field.metadata["help"]
+        if field.type is bool:
+            both = f"{flag(name)}/{flag('no_' + name)}" if field.default else flag(name)
+            return cls.option(name, bool | None, Option(both, help=help))
+        if _is_list(field):
+            kind, metavar, help = list[str] | None, "COL", f"{help} Repeatable."
+        else:
+            kind, metavar = str | None, "VALUE"
+            help += f" Takes {allowed.description}." if allowed else ""
+            help += " For example: no=1,yes=5." if name == "class_weight" else ""
+            help += "" if field.default is None else f"  [default: {field.default}]"
+        flags = [_SHORTER_FLAGS[name]] if name in _SHORTER_FLAGS else []
+        return cls.option(name, kind, Option(*flags, flag(name), metavar=metavar, help=help))
+
+    def learner(self, name: str, *, strict: bool = True, **defaults: Any) -> Learner:
+        """The named learner with the typed settings. Unless `strict`, those that it lacks are passed over."""
+        declared = settings_of(name)
+        values = dict(defaults)
+        for setting, text in self.typed.items():
+            if setting in declared:
+                values[setting] = _value(declared[setting], text)
+            elif strict:
+                raise TreewrightError(f"The learner {name} has no setting {flag(setting)}. {_remedy(setting)}")
+        learner = learner_class(name)(**values)
+        try:
+            learner.check_settings()
+        except TreewrightError as error:
+            setting, _, rest = str(error).partition(" ")
+            raise TreewrightError(f"{flag(setting) if setting in declared else setting} {rest}") from None
+        return learner
+
+
+def _declared(learners: Iterable[str]) -> dict[str, Field[Any]]:
+    return {name: field for learner in learners for name, field in settings_of(learner).items()}
+
+
+def _remedy(setting: str) -> str:
+    owners = [learner for learner in LEARNER_NAMES if setting in settings_of(learner)]
+    return f"Leave it out, or use --learner {' or '.join(owners)}."
+
+
+def _is_list(field: Field[Any]) -> bool:
+    return "Sequence[str" in str(field.type)
+
+
+def _value(field: Field[Any], text: Any) -> Any:
+    """A typed setting as Python would be given it."""
+    if isinstance(text, bool):
+        return text
+    if _is_list(field):
+        return split_names(text)
+    if field.name == "estimator":
+        return learner_class(text)()
+    if field.name == "class_weight" and "=" in text:
+        pairs = (pair.rpartition("=") for pair in text.split(","))
+        return {label.strip(): _literal(weight) for label, _, weight in pairs}
+    return _literal(text)
+
+
+def _literal(text: str) -> Any:
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return _WORDS.get(text.casefold(), text)
