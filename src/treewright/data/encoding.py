@@ -7,59 +7,155 @@ from typing import Any
 import numpy as np
 
 from treewright._runtime.arrays import Array
-from treewright._runtime.errors import TreewrightError
-from treewright.data.schema import Column, Kind, Schema
+from treewright._runtime.errors import TreewrightError, note, suggestion
+from treewright.data.cells import CellError, encode_value, encode_vector, is_missing
+from treewright.data.schema import Column, Schema
+from treewright.data.sources import Source, source_of
+from treewright.data.values import as_text, plain
 
 
-def columns_of(X: Any) -> tuple[list[str] | None, list[Array]]:
-    if isinstance(X, list) and X and isinstance(X[0], Mapping):
-        X = {name: [row.get(name) for row in X] for name in X[0]}
-    if isinstance(X, Mapping) or hasattr(X, "columns"):
-        names = list(X if isinstance(X, Mapping) else X.columns)
-        return [str(name) for name in names], [vector(X[name]) for name in names]
-    return None, list(vector(X).T)
+class UnseenCategories(str):
+    """The text of a note that keeps its figures, so that the notes of many batches can be added up."""
 
+    name: str
+    counts: dict[Any, int]
 
-def vector(values: Any) -> Array:
-    if isinstance(values, list):
-        return np.array(values, dtype=object)
-    array = np.asarray(values)
-    return array.astype("M8[us]").astype(object) if array.dtype.kind == "M" else array
+    def __new__(cls, name: str, counts: dict[Any, int]) -> "UnseenCategories":
+        shown = ", ".join(repr(text[:40]) for text in sorted(map(as_text, counts))[:3]) + ", ..." * (len(counts) > 3)
+        total = sum(counts.values())
+        rows = "1 row has" if total == 1 else f"{total:,} rows have"
+        text = super().__new__(cls, f"Column {name!r}: {rows} an unseen category ({shown}), treated as missing.")
+        text.name, text.counts = name, counts
+        return text
 
-
-def encode_value(column: Column, value: Any) -> float:
-    """One cell, typed or as text, as the number that models work on."""
-    if value is None or value != value:
-        return math.nan
-    if column.categories:
-        return float(column.codes.get(value, math.nan))
-    if column.kind is Kind.NUMBER:
-        return float(value - column.offset if column.offset else value)
-    if column.kind is Kind.TIME:
-        return ((value.hour * 60 + value.minute) * 60 + value.second) * 1e6 + value.microsecond
-    return float(np.datetime64(value, "D" if column.kind is Kind.DATE else "us").astype(np.int64))
-
-
-def encode_column(column: Column, cells: Array) -> Array:
-    if cells.dtype.kind in "fiu" and not column.is_discrete:
-        return cells
-    return np.array([encode_value(column, cell) for cell in cells.tolist()], float)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UnseenCategories, (self.name, self.counts)
 
 
 def encode(schema: Schema, X: Any, needed: Sequence[int] | None = None) -> Array:
-    """A (rows, columns) float matrix. Only the `needed` columns are required or meaningful."""
-    names, cells = columns_of(X)
-    values = np.zeros((len(cells[0]), len(schema.columns)), order="F")
-    for index in range(len(schema.columns)) if needed is None else needed:
-        column, position = schema.columns[index], schema.positions[index]
-        if names and schema.named:
-            if column.name not in names:
-                raise TreewrightError(f"The model needs the column {column.name!r}.")
-            position = names.index(column.name)
-        values[:, index] = encode_column(column, cells[position])
+    """A (rows, columns) float matrix. Only the `needed` columns are required or meaningful. May be X's own memory."""
+    source = source_of(X)
+    indices = range(len(schema.columns)) if needed is None else needed
+    positions = find_columns(schema, source, indices)
+    if (
+        source.matrix is not None
+        and source.matrix.shape[1] >= len(schema.columns)
+        and positions == list(indices)
+        and all(schema.plain_numbers[index] for index in indices)
+    ):
+        return source.matrix[:, : len(schema.columns)]
+    values = np.zeros((source.n_rows, len(schema.columns)), order="F")
+    for index, position in zip(indices, positions, strict=True):
+        column, vector = schema.columns[index], source.vector(position)
+        try:
+            if unseen := encode_vector(column, vector, values[:, index]):
+                note(UnseenCategories(column.name, unseen))
+        except CellError as error:
+            raise error.located(vector, range(source.rows_before, source.rows_before + source.n_rows)) from None
     return values
 
 
+def find_columns(schema: Schema, source: Source, indices: Sequence[int]) -> list[int]:
+    """Where columns of the schema stand in a table: by name if both have names, else by position."""
+    if source.named:
+        places = {name.strip(): position for position, name in enumerate(source.names)}
+        if len(places) < len(source.names):
+            places.update({name: position for position, name in enumerate(source.names)})
+        names = [schema.names[index] for index in indices]
+        absent = [name for name in names if name not in places and name.strip() not in places]
+        if not absent and (schema.named or source.names[:1] == ["x0"] or set(schema.names) <= set(places)):
+            if len(set(source.names)) < len(source.names):
+                refuse_repeated_names([name for name in source.names if name in names])
+            return [places[name] if name in places else places[name.strip()] for name in names]
+        if schema.named or (absent and not set(schema.names).isdisjoint(places) and len(places) != schema.n_inputs):
+            raise _absent_error(absent, source.names)
+        if not absent and len(places) != schema.n_inputs:
+            return [places[name] for name in names]
+    layout = _layout(schema, len(source.names))
+    return [layout[index] for index in indices]
+
+
+def refuse_repeated_names(names: Sequence[str]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise TreewrightError(f"Two columns are named {name!r}. Rename or remove one of them.")
+        seen.add(name)
+
+
+def _absent_error(absent: list[str], present: Sequence[Any]) -> TreewrightError:
+    listed = ", ".join(map(repr, absent[:10])) + f" and {len(absent) - 10} more" * (len(absent) > 10)
+    hint = suggestion(absent[0], present).replace("Did you mean", "Was it renamed to") or " Add it; it may be empty."
+    return TreewrightError(f"The model needs the column{'s' * (len(absent) > 1)} {listed}, not found here.{hint}")
+
+
+class WidthError(TreewrightError):
+    """Columns have no names to match by, and their number differs from the number at fit."""
+
+
+def _layout(schema: Schema, width: int) -> Sequence[int]:
+    if width == schema.n_inputs:
+        return schema.positions
+    if width == len(schema.columns):
+        return range(width)
+    raise WidthError(
+        f"X has {width} features, but treewright is expecting {schema.n_inputs} features as input."
+        " Without names, columns match by position: give the same ones as at fit."
+    )
+
+
 def encode_row(schema: Schema, row: Any, needed: Sequence[int] | None = None) -> Array:
-    """One row, a dict or a sequence in column order."""
-    return encode(schema, [row if isinstance(row, Mapping) else list(row)], needed)[0]
+    """One row, a dict or a sequence in column order, as a vector. Only the `needed` columns are meaningful."""
+    columns, plain_numbers = schema.columns, schema.plain_numbers
+    keys: Sequence[Any]
+    if type(row) is dict or (type(row) not in (list, np.ndarray) and isinstance(row, Mapping)):
+        keys = schema.names
+    elif isinstance(row, list | tuple) and not hasattr(row, "_fields") and not (row and isinstance(row[0], dict)):
+        keys = _layout(schema, len(row))
+    elif type(row) is np.ndarray and row.ndim == 1:
+        keys = _layout(schema, len(row))
+        if row.dtype.kind == "f" and len(row) == len(columns) and schema.all_plain_numbers:
+            return row.astype(np.float64)
+        row = row.tolist() if row.dtype.kind not in "Mm" else row
+    else:
+        return _encode_other_row(schema, row, needed)
+    values = [0.0] * len(columns)
+    for index in range(len(columns)) if needed is None else needed:
+        try:
+            value = row[keys[index]]
+        except KeyError:
+            return encode(schema, [row], needed)[0]
+        form = type(value)
+        if plain_numbers[index] and (form is float or (form is int and abs(value) < 1e300)):
+            values[index] = value
+        elif form is str and (code := columns[index].codes.get(value)) is not None:
+            values[index] = code
+        else:
+            values[index] = _encode_cell(columns[index], value)
+    return np.array(values, np.float64)
+
+
+def _encode_cell(column: Column, value: Any) -> float:
+    if value is None:
+        return math.nan
+    if isinstance(value, np.float32) and column.categories:
+        value = float(str(value))
+    encoded = encode_value(column, value)
+    if encoded != encoded and column.categories and not is_missing(column, plain(value)):
+        note(UnseenCategories(column.name, {plain(value): 1}))
+    return encoded
+
+
+def _encode_other_row(schema: Schema, row: Any, needed: Sequence[int] | None) -> Array:
+    if hasattr(row, "_asdict"):
+        return encode_row(schema, row._asdict(), needed)
+    if isinstance(row, str) or not hasattr(row, "__len__"):
+        raise TreewrightError(f"A row must be a dict, or a sequence in column order, not {row!r:.40}.")
+    if len(getattr(row, "shape", ())) == 1:
+        # A row of a pandas frame has the column names as its index.
+        named = hasattr(row, "iloc") and any(isinstance(key, str) for key in row.index)
+        return encode_row(schema, row.to_dict() if named else list(row), needed)
+    values = encode(schema, row, needed)
+    if len(values) != 1:
+        raise TreewrightError(f"One row is needed here, but there are {len(values)}. For many rows, use predict.")
+    return values[0].astype(np.float64)

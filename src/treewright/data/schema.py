@@ -11,6 +11,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
+from treewright.data.values import meaning, plain
 
 Label: TypeAlias = str | int | float | bool
 
@@ -54,6 +55,14 @@ class Column:
     @cached_property
     def codes(self) -> dict[Label, int]:
         return {category: code for code, category in enumerate(self.categories)}
+
+    @cached_property
+    def codes_by_meaning(self) -> dict[Any, list[int]]:
+        """For values that are categories in another dress, such as "1" for 1."""
+        codes: dict[Any, list[int]] = {}
+        for code, category in enumerate(self.categories):
+            codes.setdefault(meaning(plain(category)), []).append(code)
+        return codes
 
     def decode(self, value: float) -> Any:
         """An encoded value or threshold in the column's own units; None if missing."""
@@ -121,6 +130,21 @@ class Schema:
         """Where each column stood in the input."""
         skipped = {column.position for column in self.left_out}
         return tuple(position for position in range(self.n_inputs) if position not in skipped)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """The name of every column of the input, left out or not."""
+        names = dict(zip(self.positions, self.names, strict=True)) | {c.position: c.name for c in self.left_out}
+        return tuple(names[position] for position in range(self.n_inputs))
+
+    @cached_property
+    def plain_numbers(self) -> tuple[bool, ...]:
+        """For each column, whether a number is its own encoding."""
+        return tuple(not column.is_discrete for column in self.columns)
+
+    @cached_property
+    def all_plain_numbers(self) -> bool:
+        return all(self.plain_numbers)
 
     def index_of(self, name: str) -> int:
         if name not in self.names:

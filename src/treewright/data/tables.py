@@ -1,25 +1,24 @@
-"""From the user's X and y to the table that learners read."""
+"""From the user's X and y, or a file, to the table that learners read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from treewright._runtime.arrays import Array
-from treewright.data.encoding import columns_of, encode, encode_column, vector
-from treewright.data.schema import Column, Kind, Schema
+from treewright._runtime.errors import TreewrightError, note
+from treewright._runtime.files import PathLike
+from treewright.data.cells import CellError, encode_vector
+from treewright.data.columns import SHORT_TABLE, fill_column, identifier_reason, refuse_infinity
+from treewright.data.encoding import encode, refuse_repeated_names
+from treewright.data.files import ReadOptions, naming_file, read_source
+from treewright.data.inference import settle_table
+from treewright.data.schema import Column, Kind, LeftOut, Schema
+from treewright.data.sources import Source, choose_columns, source_of
 from treewright.data.table import Table
-
-
-def _infer(name: str, cells: Array, categorical: bool) -> Column:
-    if cells.dtype.kind in "fiu" and not categorical:
-        return Column(name)
-    known = {cell for cell in cells.tolist() if cell is not None and cell == cell}
-    if known and all(isinstance(cell, bool) for cell in known):
-        return Column(name, Kind.BOOLEAN, (False, True))
-    if categorical or any(isinstance(cell, str) for cell in known):
-        return Column(name, Kind.CATEGORY, tuple(sorted(known)))
-    return Column(name)
+from treewright.data.targets import CLASSIFICATION, class_factors, infer_target, row_weights, target_series
+from treewright.data.values import plain
 
 
 def make_table(
@@ -32,31 +31,137 @@ def make_table(
     categorical_features: Sequence[str | int] | None = None,
     keep_identifiers: bool = False,
 ) -> Table:
-    """Infer a schema and encode the rows under it."""
-    names, cells = columns_of(X)
-    chosen, labels = categorical_features or (), vector(y)
-    columns = tuple(
-        _infer(name, cells[index], name in chosen or index in chosen)
-        for index, name in enumerate(names or [f"x{index}" for index in range(len(cells))])
+    """Infer a schema from the rows that have a target and a positive weight, and encode them under it."""
+    source = source_of(X)
+    if not source.names:
+        raise TreewrightError(f"X has 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required.")
+    if not source.n_rows:
+        raise TreewrightError("There are no rows to learn from.")
+    if source.named:
+        refuse_repeated_names(source.names)
+    name, labels = target_series(y, source.n_rows)
+    weights = row_weights(sample_weight, source.n_rows)
+    rows = None if sample_weight is None or weights.all() else np.flatnonzero(weights)
+    target_column, target = infer_target(source, name, labels, task, rows)
+    unlabelled = np.isnan(target)
+    n_unlabelled = int(np.count_nonzero(unlabelled))
+    if n_unlabelled == len(target):
+        raise TreewrightError(f"No row has a value for the target {name!r}. Check that it is the right column.")
+    if n_unlabelled:
+        note(f"Left out {n_unlabelled:,} row{'s' * (n_unlabelled > 1)} with no value for the target {name!r}.")
+        rows, target = np.flatnonzero(~unlabelled) if rows is None else rows[~unlabelled], target[~unlabelled]
+    categorical = choose_columns(source.names, categorical_features)
+    columns, left_out, values = _features(source, rows, categorical, keep_identifiers)
+    table = Table(
+        Schema(columns, target_column, left_out, source.named),
+        values,
+        target.astype(np.int32) if target_column.categories else target,
+        weights if rows is None else weights[rows],
+        None,
+        n_unlabelled,
     )
-    classes = task == "classification" or (task is None and labels.dtype.kind != "f")
-    schema = Schema(columns, _infer(str(getattr(y, "name", None) or "y"), labels, classes), named=names is not None)
-    table = table_for(schema, X, y, sample_weight)
     if class_weight is None:
         return table
-    totals = table.class_totals()
-    if class_weight == "balanced":
-        factors = totals.sum() / totals / len(totals)
-    else:
-        factors = np.array([class_weight.get(label, 1) for label in schema.target.categories], float)
-    return Table(schema, table.values, table.target, table.weights, factors)
+    totals = table.class_totals() if target_column.categories else np.empty(0)
+    return replace(table, class_weight=class_factors(class_weight, target_column, totals))
+
+
+def _features(
+    source: Source, rows: Array | None, categorical: set[int], keep_identifiers: bool
+) -> tuple[tuple[Column, ...], tuple[LeftOut, ...], Array]:
+    names, n_rows = source.names, source.n_rows if rows is None else len(rows)
+    seek_identifiers = not keep_identifiers and n_rows > SHORT_TABLE
+    if source.matrix is not None and rows is None and not categorical:
+        suspects = enumerate(names) if seek_identifiers and source.named else ()
+        if not any(identifier_reason(name, source.vector(position)) for position, name in suspects):
+            refuse_infinity(source.matrix, names, None)
+            return tuple(map(Column, names)), (), source.matrix
+
+    values = np.empty((n_rows, len(names)), order="F")
+    found: dict[int, Column] = {}
+    left_out = []
+    for position, vector in settle_table(source, range(len(names)), categorical, rows):
+        name = names[position]
+        if seek_identifiers and position not in categorical and (reason := identifier_reason(name, vector)):
+            left_out.append(LeftOut(name, position, reason))
+            continue
+        try:
+            found[position] = fill_column(name, vector, values[:, position])
+        except CellError as error:
+            raise error.located(vector, rows) from None
+    kept = sorted(found)
+    if left_out:
+        _report_identifiers(left_out, nothing_kept=not kept)
+        for index, position in enumerate(kept):
+            values[:, index] = values[:, position]
+        values = values[:, : len(kept)]
+    columns = [found[position] for position in kept]
+    refuse_infinity(values, [column.name for column in columns], rows)
+    if any(column.decimal == "," for column in columns) and not source.typed:
+        # A column of whole numbers shows no mark, but later files will write it as its neighbours are written.
+        columns = [replace(column, decimal=",") if column.kind is Kind.NUMBER else column for column in columns]
+    return tuple(columns), tuple(sorted(left_out, key=lambda column: column.position)), values
+
+
+def _report_identifiers(left_out: list[LeftOut], nothing_kept: bool) -> None:
+    remedy = "To keep it, use --keep-identifiers (keep_identifiers=True in Python)."
+    if nothing_kept:
+        raise TreewrightError(f"Nothing is left to learn from: {left_out[0].name!r} is {left_out[0].reason}. {remedy}")
+    for column in left_out:
+        note(f"Left out {column.name!r} as {column.reason}. {remedy}")
 
 
 def table_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None, needed: Sequence[int] | None = None) -> Table:
-    """Rows encoded under an existing schema. A label that it lacks becomes target -1."""
-    target = encode_column(schema.target, vector(y)).astype(float)
-    if schema.is_classification:
-        target = np.nan_to_num(target, nan=-1).astype(np.int32)
-    weights = np.ones(len(target)) if sample_weight is None else np.asarray(sample_weight, float)
-    table = Table(schema, encode(schema, X, needed), target, weights)
-    return table if weights.all() else table.take(weights > 0)
+    """Rows encoded under an existing schema, less those with no target or weight. An unknown label is target -1."""
+    values = encode(schema, X, needed)
+    weights = row_weights(sample_weight, len(values))
+    labels, target = target_series(y, len(values))[1], np.empty(len(values))
+    try:
+        unseen = encode_vector(schema.target, labels, target)
+    except CellError as error:
+        raise error.located(labels) from None
+    if unseen:
+        coded = labels.coded()
+        target[coded.spread([plain(label) in unseen for label in coded.distinct], bool)] = -1
+    present, unlabelled = weights > 0, np.isnan(target)
+    refuse_infinity(np.where(present, target, 0)[:, np.newaxis], [schema.target.name], None)
+    kept = present & ~unlabelled
+    if not kept.all():
+        values, target, weights = values[kept], target[kept], weights[kept]
+    target = target.astype(np.int32) if schema.is_classification else target
+    return Table(schema, values, target, weights, None, int(np.count_nonzero(present & unlabelled)))
+
+
+def table_from_file(
+    path: PathLike,
+    target: str | None = None,
+    *,
+    weight: str | None = None,
+    ignore: Sequence[str] = (),
+    task: str | None = None,
+    class_weight: Any = None,
+    categorical_features: Sequence[str | int] | None = None,
+    keep_identifiers: bool = False,
+    **options: Any,
+) -> Table:
+    """`make_table` of a file, without a frame in between. The target defaults to the last column."""
+    with naming_file(path):
+        whole = read_source(path, ReadOptions(**options), categorical_features)
+        names = whole.names
+        ignored = choose_columns(names, ignore)
+        weighing = choose_columns(names, weight)
+        features = [position for position in range(len(names)) if position not in ignored | weighing]
+        chosen = choose_columns(names, target) or set(features[-1:])
+        features = [position for position in features if position not in chosen]
+        if not features:
+            raise TreewrightError("There is no column to learn from besides the target. Check --delimiter.")
+        categorical = choose_columns(names, categorical_features)
+        return make_table(
+            whole.select(features),
+            whole.select(list(chosen)),
+            task=task or (CLASSIFICATION if chosen & categorical else None),
+            sample_weight=whole.select(list(weighing)) if weighing else None,
+            class_weight=class_weight,
+            categorical_features=[index for index, position in enumerate(features) if position in categorical],
+            keep_identifiers=keep_identifiers,
+        )

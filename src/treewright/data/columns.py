@@ -1,0 +1,101 @@
+"""A settled column as a `Column` of the schema and its encoded values, or as a reason to leave it out."""
+
+import math
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError, note
+from treewright.data.cells import CellError
+from treewright.data.moments import DAY
+from treewright.data.naming import names_an_index
+from treewright.data.numerals import EXACT, is_whole
+from treewright.data.schema import Column, Kind
+from treewright.data.vectors import Coded, Numbers, Vector, in_units
+
+MAX_CATEGORIES = 100_000
+# In a table no longer than this, every value may well be different without naming its row.
+SHORT_TABLE = 40
+
+INFINITE = "is infinite. Replace it with a number, or leave it missing."
+
+
+def identifier_reason(name: str, vector: Vector) -> str | None:
+    """Why a settled column names its rows and does not describe them, or None."""
+    if isinstance(vector, Coded) and len(vector.distinct) <= SHORT_TABLE:
+        return None
+    if isinstance(vector, Coded) and vector.kind is Kind.CATEGORY:
+        known = np.array([value is not None for value in vector.distinct])
+        texts = {value for value in vector.distinct if isinstance(value, str)}
+        if len(texts) > SHORT_TABLE and len(texts) >= 0.9 * vector.counts()[known].sum():
+            return "an identifier: nearly every row has its own text"
+    if vector.kind in (Kind.NUMBER, Kind.CATEGORY) and len(vector) > SHORT_TABLE and may_be_index(name, vector):
+        coded = vector.coded()
+        known = np.array([value is not None and value == value for value in coded.distinct])
+        numbers = {value for value in coded.distinct if isinstance(value, int | float) and is_whole(value)}
+        if SHORT_TABLE < len(numbers) == coded.counts()[known].sum():
+            return "an identifier: a different whole number in each row, and named like an index"
+    return None
+
+
+def may_be_index(name: str, vector: Vector) -> bool:
+    # A repeat or a fraction near the top is quicker to see than the name is to match.
+    if isinstance(vector, Numbers):
+        first, second = vector.values[:2].tolist()
+        if first == second or first % 1 > 0:
+            return False
+    return names_an_index(name)
+
+
+def fill_column(name: str, vector: Vector, out: Array) -> Column:
+    """Write a settled column's encoded values to `out`."""
+    if isinstance(vector, Numbers):
+        kind = vector.kind
+        if kind is Kind.DATETIME and not (vector.values % DAY > 0).any():
+            kind = Kind.DATE
+        out[:] = in_units(kind, vector.values)
+        return Column(name, kind, (), 0, vector.decimal or ".", vector.date_format)
+    if vector.kind is Kind.NUMBER:
+        offset = _offset(name, vector.distinct)
+        shifted = [None if x is None else int(x) - offset for x in vector.distinct] if offset else vector.distinct
+        vector.spread(shifted, np.float64, out)
+        return Column(name, Kind.NUMBER, (), offset, vector.decimal or ".")
+    present = dict.fromkeys(vector.distinct)
+    present.pop(None, None)
+    if len(present) > MAX_CATEGORIES:
+        raise TreewrightError(
+            f"Column {name!r} has {len(present):,} categories, and the limit is {MAX_CATEGORIES:,}."
+            " Leave it out, or merge its rare values."
+        )
+    if math.inf in present or -math.inf in present:
+        raise CellError(name, math.inf if math.inf in present else -math.inf, INFINITE)
+    kind = vector.kind or Kind.CATEGORY
+    categories = (False, True) if kind is Kind.BOOLEAN else tuple(present if kind is Kind.ORDERED else sorted(present))
+    column = Column(name, kind, categories)
+    codes = {category: code for code, category in enumerate(categories)}
+    vector.spread([codes.get(value, math.nan) for value in vector.distinct], np.float64, out)
+    return column
+
+
+def _offset(name: str, numbers: list[float | None]) -> int:
+    known = [number for number in numbers if number is not None]
+    if not known or max(map(abs, known)) < EXACT or not all(map(is_whole, known)):
+        return 0
+    if not any(isinstance(number, int) and abs(number) >= EXACT for number in known):
+        return 0
+    ordered = sorted(set(map(int, known)))
+    offset = ordered[0] if ordered[-1] - ordered[0] <= EXACT else ordered[len(ordered) // 2]
+    if len({float(number - offset) for number in ordered}) < len(ordered):
+        note(f"Column {name!r} spans more than 2**53, so some neighbouring values cannot be told apart.")
+    return offset
+
+
+def refuse_infinity(values: Array, names: list[str], rows: Array | None) -> None:
+    """`rows` gives each row's place in the input."""
+    step = max(1, (1 << 20) // values.shape[1])
+    for start in range(0, len(values), step):
+        infinite = np.isinf(values[start : start + step])
+        if infinite.any():
+            row, column = np.argwhere(infinite)[0].tolist()
+            row += start
+            raise CellError(names[column], float(values[row, column]), INFINITE, row if rows is None else rows[row])

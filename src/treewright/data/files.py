@@ -1,0 +1,216 @@
+"""Tables in files: which reader to use, and the frames that `read_table` and `read_batches` give."""
+
+import gzip
+import io
+import os
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+from treewright._runtime.errors import TreewrightError
+from treewright._runtime.files import PathLike
+from treewright.data import delimited
+from treewright.data.encoding import refuse_repeated_names
+from treewright.data.gathering import gather
+from treewright.data.options import ReadOptions
+from treewright.data.schema import Schema
+from treewright.data.sources import Source, choose_columns
+from treewright.data.values import plain
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_BATCH_CELLS = 1 << 21
+_UNSUPPORTED = (".json", ".jsonl", ".ndjson", ".zip", ".bz2", ".xz", ".zst", ".feather", ".pkl", ".tw")
+
+
+def read_table(
+    path: PathLike,
+    *,
+    schema: Schema | None = None,
+    categorical: Sequence[str | int] = (),
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    sheet: str | int | None = None,
+    header_row: int | None = None,
+) -> "pl.DataFrame":
+    """A CSV, TSV, Parquet, xlsx or ARFF file as a polars frame, read as the command line reads it.
+
+    The columns in `categorical` are categories whatever they look like. With a model's `schema`, nothing is inferred:
+    text stays as it is in the file, for the model to read as it did at fit.
+    """
+    from treewright.data import frames
+
+    options = ReadOptions(encoding, delimiter, decimal, date_format, sheet, header_row)
+    if schema is not None:
+        return frames.joined(list(read_batches(path, schema, **vars(options))))
+    with naming_file(path):
+        source = read_source(path, options, categorical)
+        return frames.inferred_frame(source, choose_columns(source.names, categorical))
+
+
+def read_batches(path: PathLike, schema: Schema, **options: Any) -> Iterator["pl.DataFrame"]:
+    """`read_table` with a schema, as one or more frames of bounded size. Only a workbook is held whole."""
+    from treewright.data import frames
+
+    expected = {*schema.names, schema.target.name} if schema.named else set()
+    with naming_file(path), _opened(path) as file:
+        yield from frames.frames_for(schema, _blocks(path, file, ReadOptions(**options), expected))
+
+
+def read_source(path: PathLike, options: ReadOptions, categorical: Any = None) -> Source:
+    """A whole file, each column of which can be taken once."""
+    with _opened(path) as file:
+        if _format(path, file) == "parquet":
+            source = _marked(_parquet_columns(path, file), options)
+        else:
+            blocks = partial(_blocks, path, file, options, None)
+            source = gather(blocks, lambda names: choose_columns(names, categorical))
+    # Spreadsheets leave columns that have neither a name nor a value.
+    nameless = {position: source.vector(position) for position, name in enumerate(source.names) if not name}
+    empty = {p for p, vector in nameless.items() if all(plain(value) is None for value in vector.coded().distinct)}
+    kept = [position for position in range(len(source.names)) if position not in empty]
+    whole = replace(source, cells=lambda position: nameless.get(position) or source.cells(position))
+    whole.names = _filled_names(source.names)
+    refuse_repeated_names(whole.names)
+    return whole.select(kept)
+
+
+def _filled_names(names: list[str]) -> list[str]:
+    """With the names that pandas gives to nameless columns, so that a model serves both."""
+    return [name or f"Unnamed: {position}" for position, name in enumerate(names)]
+
+
+@contextmanager
+def naming_file(path: PathLike) -> Iterator[None]:
+    """Turn whatever goes wrong in reading into one line that starts with the file's name."""
+    name = "standard input" if path == "-" else os.fspath(path)
+    try:
+        yield
+    except TreewrightError as error:
+        if isinstance(error, ImportError) or str(error).startswith(f"{name}: "):
+            raise
+        raise TreewrightError(f"{name}: {error}") from None
+    except UnicodeError:
+        raise TreewrightError(
+            f"{name}: The text is not in the expected encoding, which is UTF-8 by default. Name the right one with"
+            " --encoding (encoding= in Python), such as gbk, cp1252 or utf-16."
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise TreewrightError(f"{name}: The compressed file is damaged or cut short. Copy it again.") from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TreewrightError(f"{name}: {error.strerror or error}. Check the path.") from None
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[BinaryIO]:
+    with ExitStack() as stack:
+        file = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).expanduser().open("rb"))
+        if path == "-" or not file.seekable():
+            # A long file may be read twice, which a pipe cannot be.
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(file, copy)
+            file = copy
+        yield file
+
+
+def _format(path: PathLike, file: BinaryIO) -> str:
+    file.seek(0)
+    start = file.read(4)
+    file.seek(0)
+    suffix = Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+    if suffix in _UNSUPPORTED:
+        raise TreewrightError(f"A {suffix} file cannot be read as a table. Use CSV, TSV, Parquet, xlsx or ARFF.")
+    if suffix in (".parquet", ".pq") or (start == b"PAR1" and suffix not in (".csv", ".tsv")):
+        return "parquet"
+    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") or suffix in (".xlsx", ".xlsm"):
+        return "workbook"
+    return "arff" if suffix == ".arff" else "delimited"
+
+
+def _marked(source: Source, options: ReadOptions) -> Source:
+    decimal, date_format = options.decimal or "", options.date_format or ""
+    return replace(source, from_file=not source.typed, decimal=decimal, date_format=date_format)
+
+
+def _blocks(path: PathLike, file: BinaryIO, options: ReadOptions, expected: Collection[str] | None) -> Iterator[Source]:
+    form = _format(path, file)
+    if options.sheet is not None and form != "workbook":
+        raise TreewrightError("Only a workbook has sheets. Leave out --sheet.")
+    if form == "parquet":
+        blocks = _parquet_blocks(file)
+    elif form == "workbook":
+        from treewright.data.sheets import read_sheet
+
+        blocks = iter([read_sheet(file.read(), options, expected)])
+    else:
+        blocks = _text_blocks(file, form, options, expected)
+    for block in blocks:
+        block = _marked(replace(block, typed=form == "parquet"), options)
+        yield block if expected is None else replace(block, names=_filled_names(block.names))
+
+
+def _text_blocks(file: BinaryIO, form: str, options: ReadOptions, expected: Collection[str] | None) -> Iterator[Source]:
+    compressed = file.read(2) == b"\x1f\x8b"
+    file.seek(0)
+    stream = io.TextIOWrapper(
+        cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")) if compressed else file, options.codec, newline=""
+    )
+    try:
+        if form == "arff":
+            from treewright.data import arff
+
+            yield from arff.read_blocks(stream)
+        else:
+            yield from delimited.read_blocks(stream, options, expected)
+    finally:
+        # The wrapper would close a file that may be read again.
+        if not stream.closed:
+            stream.detach()
+
+
+@contextmanager
+def _polars() -> Iterator[Any]:
+    import polars
+
+    try:
+        yield polars
+    except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
+        raise TreewrightError("This is not a whole Parquet file. Copy or write it again.") from error
+
+
+def _parquet_columns(path: PathLike, file: BinaryIO) -> Source:
+    """Columns are read one at a time, so that the file and the table are never both in memory."""
+    lasting = Path(path).expanduser().absolute()
+    with _polars() as polars:
+        scan = polars.scan_parquet(lasting, glob=False, hive_partitioning=False) if lasting.is_file() else None
+        scan = polars.read_parquet(file).lazy() if scan is None else scan
+        names, n_rows = scan.collect_schema().names(), scan.select(polars.len()).collect().item()
+
+    def column(position: int) -> Any:
+        with _polars() as polars:
+            return scan.select(polars.nth(position)).collect().to_series()
+
+    return Source(names, n_rows, column)
+
+
+def _parquet_blocks(file: BinaryIO) -> Iterator[Source]:
+    with _polars() as polars:
+        scan = polars.scan_parquet(file)
+        empty, n_rows = scan.clear().collect(), 0
+        for frame in scan.collect_batches(chunk_size=_BATCH_CELLS // max(empty.width, 1) + 1):
+            yield Source(frame.columns, frame.height, frame.to_series, rows_before=n_rows)
+            n_rows += frame.height
+        if not n_rows:
+            yield Source(empty.columns, 0, empty.to_series)

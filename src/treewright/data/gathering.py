@@ -1,0 +1,123 @@
+"""The blocks of a long file joined into whole columns, in little more memory than their numbers need."""
+
+import array
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import Note, TreewrightError
+from treewright.data.inference import settle
+from treewright.data.numerals import EXACT, OTHER_MARK, PADDED
+from treewright.data.schema import Kind
+from treewright.data.sources import Source
+from treewright.data.vectors import Coded, Numbers, Vector, library_of, vector_of
+
+
+class _Text:
+    """Keeps every spelling, so that inference later sees what it would in a short file."""
+
+    def __init__(self) -> None:
+        self.codes: dict[Any, int] = defaultdict(count().__next__)
+        self.rows = array.array("i")
+        self.kind: Kind | None = None
+
+    def add(self, cells: Any) -> bool:
+        coded = vector_of(cells).coded()
+        self.rows.frombytes(coded.spread(list(map(self.codes.__getitem__, coded.distinct)), np.intc).tobytes())
+        self.kind = coded.kind
+        return True
+
+    def vector(self) -> Vector:
+        return Coded(list(self.codes), np.frombuffer(self.rows, np.intc), self.kind)
+
+
+class _Amounts:
+    """Keeps only the numbers, for as long as that loses nothing."""
+
+    def __init__(self, decimal: str) -> None:
+        self.decimal = decimal
+        self.rows = array.array("d")
+
+    def add(self, cells: Any) -> bool:
+        values = quick_numbers(cells, self.decimal or ".")
+        if values is None:
+            values, decimal = _careful_numbers(cells, self.decimal)
+            self.decimal = self.decimal or decimal
+        elif not self.decimal and (values % 1 > 0).any():
+            return False
+        if values is not None:
+            self.rows.frombytes(values.tobytes())
+        return values is not None
+
+    def vector(self) -> Vector:
+        return Numbers(np.frombuffer(self.rows), decimal=self.decimal)
+
+
+def quick_numbers(cells: Any, decimal: str) -> Array | None:
+    """A polars column of text as floats, if it holds only plain numbers that floats keep and no leading zeros."""
+    if library_of(cells) != "polars" or cells.dtype.to_python() is not str:
+        return None
+    if decimal == ",":
+        if cells.str.contains(OTHER_MARK[decimal], literal=True).any():
+            return None
+        cells = cells.str.replace(",", ".", literal=True)
+    numbers = cells.cast(float, strict=False)
+    if numbers.null_count() > cells.null_count():
+        return None
+    values = numbers.to_numpy()
+    if (np.abs(values) >= EXACT).any():
+        return None
+    whole = (values >= 0) & (np.floor(values) == values)
+    return None if whole.any() and cells.filter(whole).str.contains("^0[0-9]").any() else values
+
+
+def _careful_numbers(cells: Any, decimal: str, date_format: str = "") -> tuple[Array | None, str]:
+    coded = vector_of(cells).coded()
+    if any(isinstance(text, str) and PADDED.fullmatch(text.strip()) for text in coded.distinct):
+        return None, ""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Note):
+            settled = settle("", coded, decimal, date_format)
+    except TreewrightError:
+        return None, ""
+    if settled.kind is not Kind.NUMBER or not isinstance(settled, Coded):
+        return None, ""
+    values = settled.spread(settled.distinct)
+    return None if (np.abs(values) >= EXACT).any() else values, settled.decimal
+
+
+def gather(open_blocks: Callable[[], Iterator[Source]], as_text: Callable[[list[str]], Collection[int]]) -> Source:
+    """One source, each column of which can be taken once. `as_text` picks the columns whose spelling must be kept."""
+    blocks = open_blocks()
+    first, second = next(blocks), next(blocks, None)
+    if second is None:
+        return first
+    columns: dict[int, _Text | _Amounts] = {}
+    forced = as_text(first.names)
+    for position in range(len(first.names)):
+        values, decimal = _careful_numbers(first.cells(position), first.decimal, first.date_format)
+        numeric = position not in forced and values is not None and not np.isnan(values).all()
+        columns[position] = _Amounts(decimal) if numeric else _Text()
+    n_rows, failed = _fill(columns, chain((first, second), blocks))
+    if failed:
+        again: dict[int, _Text | _Amounts] = {position: _Text() for position in failed}
+        _fill(again, open_blocks())
+        columns |= again
+    return replace(first, n_rows=n_rows, cells=lambda position: columns.pop(position).vector())
+
+
+def _fill(columns: dict[int, _Text | _Amounts], blocks: Iterator[Source]) -> tuple[int, list[int]]:
+    """Returns the number of rows, and the columns that began as numbers but did not go on so."""
+    n_rows, failed = 0, []
+    for block in blocks:
+        n_rows += block.n_rows
+        for position in [position for position, column in columns.items() if not column.add(block.cells(position))]:
+            failed.append(position)
+            del columns[position]
+    return n_rows, failed

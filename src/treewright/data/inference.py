@@ -1,0 +1,214 @@
+"""What the cells of a new table mean. Files and frames both come through here."""
+
+import datetime as dt
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import note
+from treewright.data.cells import AMBIGUOUS_DATE, CellError
+from treewright.data.moments import DateOrderError, looks_like_moment, microseconds, read_moment, read_moments
+from treewright.data.naming import names_a_code
+from treewright.data.numerals import PADDED, SYMBOL, evident_decimal, is_whole, read_numbers, reads_either_way
+from treewright.data.schema import Kind
+from treewright.data.sources import Source
+from treewright.data.values import ABSENT_WORDS, TRUTHS, as_text, plain
+from treewright.data.vectors import Coded, Numbers, Vector
+
+# Up to this many distinct whole numbers may be labels and not amounts.
+FEW = 20
+
+_AS_CATEGORIES = "name the column in --categorical (categorical_features= in Python)"
+_DIGIT = re.compile(r"\d")
+_QUANTITY = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*([^\d\s.,]\D{0,11})")
+
+
+class _UndecidedError(CellError):
+    """A column that reads in two ways, unless the rest of its table shows which."""
+
+
+def settle_table(
+    source: Source, positions: Iterable[int], categorical: Collection[int] = (), rows: Array | None = None
+) -> Iterator[tuple[int, Vector]]:
+    """Each column with its kind settled and its text read. Columns that depend on the others come last."""
+    undecided, digits = [], []
+    decimals, date_formats, has_numbers, n_read_as_numbers = set(), set(), False, 0
+    for position in positions:
+        vector = source.vector(position) if rows is None else source.vector(position).take(rows)
+        name = source.names[position]
+        try:
+            settled = settle(name, vector, source.decimal, source.date_format, position in categorical)
+        except _UndecidedError:
+            undecided.append((position, vector))
+            continue
+        except CellError as error:
+            raise error.located(vector, rows) from None
+        if settled.kind is not Kind.CATEGORY:
+            decimals.add(settled.decimal)
+            date_formats.add(settled.date_format)
+            has_numbers |= vector.kind is Kind.NUMBER
+            if source.typed and vector.kind is None and settled.kind is Kind.NUMBER:
+                n_read_as_numbers += 1
+                if _is_few_digits(vector.coded().distinct):
+                    digits.append((position, vector, settled))
+                    continue
+        yield position, settled
+    # No reader of files leaves clean numbers as text beside typed ones, so there the user has made them text.
+    deliberate = has_numbers or n_read_as_numbers == 1
+    for position, vector, settled in digits:
+        yield position, settle("", vector, categorical=True) if deliberate else settled
+    for position, vector in undecided:
+        try:
+            yield position, settle_by_hints(source, source.names[position], vector, decimals, date_formats)
+        except CellError as error:
+            raise error.located(vector, rows) from None
+
+
+def _is_few_digits(distinct: list[Any]) -> bool:
+    known = [value for value in distinct[: FEW + 2] if plain(value) is not None or isinstance(value, str)]
+    return len(known) <= FEW and all(isinstance(value, str) and value.isdigit() for value in known)
+
+
+def settle_by_hints(source: Source, name: str, vector: Vector, decimals: set[str], date_formats: set[str]) -> Vector:
+    """`settle`, with the conventions that other columns of the table showed, where they agree."""
+    decimal, date_format = (min(shown - {""}) if len(shown - {""}) == 1 else "" for shown in (decimals, date_formats))
+    decimal, date_format = source.decimal or decimal, source.date_format or date_format
+    try:
+        return settle(name, vector, decimal, date_format)
+    except _UndecidedError as error:
+        if decimal or not source.point_is_usual or error.problem == AMBIGUOUS_DATE:
+            raise
+        if "," in error.value:
+            note(f"Column {name!r}: the comma in {error.value!r} was read as a thousands mark. See --decimal.")
+        return settle(name, vector, ".", date_format)
+
+
+def settle(name: str, vector: Vector, decimal: str = "", date_format: str = "", categorical: bool = False) -> Vector:
+    """The column with a kind. Coded entries are then None or plain values of one type, and may repeat."""
+    if isinstance(vector, Numbers) and not categorical:
+        return vector
+    coded = vector.coded()
+    values = list(map(plain, coded.distinct))
+    types = set(map(type, values))
+    types.discard(type(None))
+    kind = Kind.CATEGORY if categorical else coded.kind
+    if types == {bool}:
+        return Coded(values, coded.codes, kind if kind is Kind.ORDERED else Kind.BOOLEAN)
+    if types <= {int, float}:
+        if kind is None or not types:
+            return Coded(values, coded.codes, Kind.NUMBER)
+        whole = all(value is None or is_whole(value) for value in values)
+        return Coded([None if v is None else int(v) if whole else float(v) for v in values], coded.codes, kind)
+    if types != {str}:
+        if kind is None and (types == {dt.time} or all(issubclass(form, dt.date) for form in types)):
+            return _as_moments(coded, values)
+        values = [None if value is None else as_text(value) for value in values]
+    if kind is None and (typed := _read_text(name, Coded(values, coded.codes), decimal, date_format)) is not None:
+        return typed
+    return Coded(_composed(values), coded.codes, kind or Kind.CATEGORY)
+
+
+def _composed(texts: list[Any]) -> list[Any]:
+    """With one spelling for text whose accents are stored in two ways."""
+    if "".join(filter(None, texts)).isascii():
+        return texts
+    present = set(texts)
+    return [text and (one if (one := unicodedata.normalize("NFC", text)) in present else text) for text in texts]
+
+
+def _as_moments(coded: Coded, moments: list[Any], date_format: str = "") -> Numbers:
+    ticks = [None if moment is None else microseconds(moment) for moment in moments]
+    kind = Kind.TIME if any(isinstance(moment, dt.time) for moment in moments) else Kind.DATETIME
+    return Numbers(coded.spread(ticks), kind, date_format=date_format)
+
+
+def _read_text(name: str, coded: Coded, decimal: str, date_format: str) -> Vector | None:
+    """A column of trimmed text as booleans, numbers or dates, or None if it is categories."""
+    texts = [text for text in coded.distinct if text is not None and text.lower() not in ABSENT_WORDS]
+    if not texts:
+        return None
+    if texts[0].lower() in TRUTHS and all(text.lower() in TRUTHS for text in texts):
+        return Coded([text and TRUTHS.get(text.lower()) for text in coded.distinct], coded.codes, Kind.BOOLEAN)
+    # A sample spares reading a million names as numbers. Sorted, so that the order of rows does not matter.
+    sample = texts if len(texts) <= 2000 else sorted(texts[:: len(texts) // 1000])
+    if not _DIGIT.search("".join(sample)):
+        return None
+    if not ("%" in date_format and all(read_moment(text, date_format) for text in sample)):
+        mark = decimal or evident_decimal(texts if "," in "".join(sample) else sample)
+        if 2 * read_numbers(sample, mark or ".").count(None) < len(sample):
+            return _read_numbers(name, coded, texts, mark)
+        if 2 * sum(map(looks_like_moment, sample)) <= len(sample):
+            _note_units(name, sample, decimal)
+            return None
+    try:
+        moments, date_format = read_moments(texts, date_format)
+    except DateOrderError as error:
+        raise _UndecidedError(name, str(error), AMBIGUOUS_DATE) from None
+    times = 2 * sum(isinstance(moment, dt.time) for moment in moments) > len(moments)
+    moments = [moment if isinstance(moment, dt.time) == times else None for moment in moments]
+    if None in moments:
+        _refuse_strays(name, coded, texts, moments, "time" if times else f"{date_format} date".strip())
+        if not times and any(moments) and all(map(looks_like_moment, sample)):
+            problem = f"is not a {date_format or 'real'} date, unlike others. Correct it, or {_AS_CATEGORIES}."
+            raise CellError(name, texts[moments.index(None)], problem)
+        return None
+    return _as_moments(coded, list(map(dict(zip(texts, moments, strict=True)).get, coded.distinct)), date_format)
+
+
+def _read_numbers(name: str, coded: Coded, texts: list[str], mark: str) -> Vector | None:
+    numbers = read_numbers(texts, mark or ".")
+    padded = next(filter(PADDED.fullmatch, texts), None) if "\n0" in "\n" + "\n".join(texts) else None
+    if padded and _are_codes(name, texts, numbers):
+        return None
+    if None in numbers:
+        _refuse_strays(name, coded, texts, numbers, "number")
+        return None
+    if len(symbols := set(SYMBOL.findall("".join(texts)))) > 1:
+        note(f"Column {name!r} mixes {' and '.join(sorted(symbols))}, so it was read as categories.")
+        return None
+    if not mark and (example := reads_either_way(texts)):
+        problem = "could hold a decimal mark or a thousands mark. Read the file with --decimal . or --decimal ,"
+        raise _UndecidedError(name, example, problem + " (decimal= in read_table).")
+    if padded:
+        note(
+            f"Column {name!r} has zero-padded values such as {padded!r}, read as numbers. For codes, {_AS_CATEGORIES}."
+        )
+    return Coded(list(map(dict(zip(texts, numbers, strict=True)).get, coded.distinct)), coded.codes, Kind.NUMBER, mark)
+
+
+def _are_codes(name: str, texts: list[str], numbers: Sequence[Any]) -> bool:
+    """Leading zeros mark codes, unless they only pad amounts: many, of very different sizes, each spelt one way."""
+    known = [number for number in numbers if number is not None]
+    if not all(map(is_whole, known)):
+        return False
+    if names_a_code(name) or len(set(known)) < len(
+        {text for text, n in zip(texts, numbers, strict=True) if n is not None}
+    ):
+        return True
+    return len(known) <= 10 or max(known) < 1000 * min(known)
+
+
+def _refuse_strays(name: str, coded: Coded, texts: list[str], read: Sequence[Any], noun: str) -> None:
+    """A few words among many numbers or dates are mistakes; 2, 3, 4 and 5more are categories."""
+    strays = {text for text, value in zip(texts, read, strict=True) if value is None}
+    n_read = len(set(read)) - 1
+    n_stray_rows = coded.counts()[np.array([text in strays for text in coded.distinct])].sum()
+    many_read = n_read > 10 and len(strays) <= max(3, n_read // 50)
+    if many_read or (n_read >= 3 and n_stray_rows <= max(1, len(coded) // 100)):
+        problem = f"is not a {noun}, unlike the rest. Correct or empty the cell, or {_AS_CATEGORIES}."
+        raise CellError(name, min(strays), problem)
+
+
+def _note_units(name: str, texts: list[str], decimal: str) -> None:
+    if len(texts) <= 10:
+        return
+    units = Counter(match[1] for match in map(_QUANTITY.fullmatch, texts) if match)
+    if units and (unit := units.most_common(1)[0])[1] > 0.9 * len(texts):
+        note(f"Column {name!r} was read as text because its numbers are followed by {unit[0]!r}. Remove the unit.")
+    elif decimal and evident_decimal(texts) not in ("", decimal):
+        note(f"Column {name!r} was read as text because its decimal mark is not {decimal!r}.")

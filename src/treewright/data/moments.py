@@ -1,0 +1,131 @@
+"""Dates and times as people write them, and as the numbers that models work on."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from treewright.data.schema import EPOCH, Kind
+
+Moment: TypeAlias = dt.date | dt.datetime | dt.time
+
+DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+DAY = 86_400_000_000
+
+_MICROSECOND = dt.timedelta(microseconds=1)
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {
+    spelling: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for spelling in (name, name[:3], name[:4])
+}
+
+_TIME = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?\s*(?P<half>[ap]m)?"
+    r"\s*(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hours>\d\d)(?::?(?P<zone_minutes>\d\d))?)?"
+)
+_DATES = (
+    r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
+    # Short years need slashes: 1.2.10 is a version and 10-20-30 a code.
+    r"(?P<one>\d\d?)(?P<mark>[-/.])(?P<two>\d\d?)(?P=mark)(?P<year>\d{4}|(?<=/)\d\d)",
+    r"(?P<year>\d{4})\s*[年년]\s*(?P<month>\d\d?)\s*[月월]\s*(?P<day>\d\d?)\s*[日号일]?",
+    r"(?:[a-z]+,\s*)?(?P<day>\d\d?)(?:st|nd|rd|th)?[-\s/.]*(?P<name>[a-z]{3,9})[-\s/.,]*(?P<year>\d{4}|\d\d)",
+    r"(?:[a-z]+,\s*)?(?P<name>[a-z]{3,9})[-\s/.]+(?P<day>\d\d?)(?:st|nd|rd|th)?[-\s/,]+(?P<year>\d{4})",
+)
+# Left to `re` to compile on first use, since most tables have no dates.
+_SPELLINGS = (*(rf"(?i){date}(?:(?:t|,?\s+){_TIME})?" for date in _DATES), rf"(?i){_TIME}")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:|$)")
+_HINT = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d|\d[年년]|[A-Za-z]{3}.*\d\d|\d ?[年년]")
+
+
+class DateOrderError(ValueError):
+    """Every date of a column can be read both day first and month first."""
+
+
+def _parts(text: str) -> dict[str, str] | None:
+    if _HINT.search(text):
+        for spelling in _SPELLINGS:
+            if match := re.fullmatch(spelling, text):
+                parts = match.groupdict("")
+                if "name" not in parts or parts["name"].lower() in _MONTHS:
+                    return parts
+    return None
+
+
+def looks_like_moment(text: str) -> bool:
+    """Whether text has the shape of a date or time, although it may name no real day."""
+    return _parts(text) is not None
+
+
+def read_moment(text: str, date_format: str) -> Moment | None:
+    """The date or time that trimmed text spells, or None. Spellings that cannot be mistaken need no format."""
+    if "%" in date_format:
+        try:
+            moment = dt.datetime.strptime(text, date_format)
+            return moment if re.search("%[YyGcxF]", date_format) else moment.time()
+        except ValueError:
+            pass
+    if _ISO.match(text):
+        try:
+            return dt.datetime.fromisoformat(text)
+        except ValueError:
+            pass
+    parts = _parts(text)
+    if parts is None or ("one" in parts and date_format not in (DAY_FIRST, MONTH_FIRST)):
+        return None
+    try:
+        time = _time(parts)
+        return dt.datetime.combine(_date(parts, date_format), time) if "year" in parts else time
+    except ValueError:
+        return None
+
+
+def _date(parts: dict[str, str], order: str) -> dt.date:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900
+    if "one" in parts:
+        one, two = int(parts["one"]), int(parts["two"])
+        return dt.date(year, two, one) if order == DAY_FIRST else dt.date(year, one, two)
+    return dt.date(year, _MONTHS[parts["name"].lower()] if "name" in parts else int(parts["month"]), int(parts["day"]))
+
+
+def _time(parts: dict[str, str]) -> dt.time:
+    hour, zone = int(parts["hour"] or 0), None
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
+    if parts["sign"]:
+        shift = dt.timedelta(hours=int(parts["zone_hours"]), minutes=int(parts["zone_minutes"] or 0))
+        zone = dt.timezone(shift if parts["sign"] == "+" else -shift)
+    microsecond = int(parts["fraction"][:6].ljust(6, "0"))
+    return dt.time(hour, int(parts["minute"] or 0), int(parts["second"] or 0), microsecond, zone)
+
+
+def read_moments(texts: Sequence[str], date_format: str) -> tuple[list[Moment | None], str]:
+    """A column's dates and the format that they were read by. Without one, the column must show its own order."""
+    moments = [read_moment(text, date_format) for text in texts]
+    if date_format:
+        return moments, date_format
+    unread = [text for text, moment in zip(texts, moments, strict=True) if moment is None]
+    days, months = ([read_moment(text, order) for text in unread] for order in (DAY_FIRST, MONTH_FIRST))
+    if days.count(None) == months.count(None) and days != months and None not in days:
+        example = next(text for text, day, month in zip(unread, days, months, strict=True) if day != month)
+        # Nobody writes the month first with points.
+        if "." not in example[:3]:
+            raise DateOrderError(example)
+    order, found = (DAY_FIRST, iter(days)) if days.count(None) <= months.count(None) else (MONTH_FIRST, iter(months))
+    return [next(found) if moment is None else moment for moment in moments], "" if days == months else order
+
+
+def microseconds(moment: Moment) -> int:
+    """Since 1970, in UTC where there is a zone; for a time, since midnight."""
+    if isinstance(moment, dt.time):
+        return ((moment.hour * 60 + moment.minute) * 60 + moment.second) * 1_000_000 + moment.microsecond
+    if not isinstance(moment, dt.datetime):
+        return (moment - EPOCH.date()).days * DAY
+    return (moment - (EPOCH if moment.tzinfo is None else EPOCH.replace(tzinfo=dt.UTC))) // _MICROSECOND
+
+
+def encode_moment(kind: Kind, moment: Moment) -> float | None:
+    """None if a time of day is given for a date, or the reverse."""
+    if isinstance(moment, dt.time) != (kind is Kind.TIME):
+        return None
+    return float(microseconds(moment) // DAY if kind is Kind.DATE else microseconds(moment))

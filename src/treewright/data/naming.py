@@ -1,0 +1,25 @@
+"""What a column's name says about its cells."""
+
+import re
+
+_INDEX_NAMES = re.compile(
+    r"|#|unnamed 0(?: \d+)?|index level \d+|(?:row )?(?:index|idx|no|nr|num|number)|row|rownames?|rowid|serial(?: no)?"
+    r"|id(?: .*)?|.* id|(?:user|customer|passenger|patient|order|record|sample|item|product)id"
+    r"|.*(?:编号|序号|編號|序號)"
+)
+_CODE_NAMES = re.compile(
+    r"zip|postal|postcode|code\b|\b(?:id|plz|cep|fips|sku|phone|tel|isbn|ssn)\b|邮编|编号|编码|代码|号码"
+)
+
+
+def _words(name: str) -> str:
+    """In lower case with single spaces: PassengerId, passenger_id and "Passenger ID" are alike."""
+    return re.sub(r"[\s_.:-]+|(?<=[a-z])(?=[A-Z])|(?<=[^\x00-\x7f])(?=ID$|id$)", " ", name).strip().lower()
+
+
+def names_an_index(name: str) -> bool:
+    return _INDEX_NAMES.fullmatch(_words(name)) is not None
+
+
+def names_a_code(name: str) -> bool:
+    return _CODE_NAMES.search(_words(name)) is not None

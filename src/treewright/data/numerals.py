@@ -1,0 +1,80 @@
+"""Numbers as people write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+# Floats hold every whole number below this.
+EXACT = 2**53
+
+OTHER_MARK = {".": ",", ",": "."}
+PADDED = re.compile(r"0[0-9]+")
+SYMBOL = re.compile(r"[$€£¥₹₩%]")
+
+_PLAIN = re.compile(r"[0-9eE+\-.\n]*")
+_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+_NUMERAL = {
+    mark: re.compile(
+        # Groups of two digits are the Indian custom, which goes with commas only.
+        rf"[+-]?(?:[1-9]\d{{0,2}}(?:(?:[{other} '’]\d{{3}})+|(?:,\d\d)+,\d{{3}}(?<!{re.escape(mark)}\d{{3}}))|\d*)"
+        rf"(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, other in OTHER_MARK.items()
+}
+_TO_PLAIN = {mark: str.maketrans(mark, ".", other + " '’") for mark, other in OTHER_MARK.items()}
+_EITHER_WAY = re.compile(r"\D*[1-9][0-9]{0,2}[.,][0-9]{3}\D*")
+
+
+def read_number(text: str, decimal: str = ".") -> int | float | None:
+    """The number that trimmed text spells, or None. Whole numbers without a decimal mark stay exact."""
+    if not _NUMERAL[decimal].fullmatch(text):
+        text = _undecorated(text)
+        if not _NUMERAL[decimal].fullmatch(text):
+            return float(text) if _INFINITY.fullmatch(text) else None
+    plain = text.translate(_TO_PLAIN[decimal])
+    try:
+        return int(plain) if len(plain) < 40 and plain.lstrip("+-").isdigit() else float(plain)
+    except ValueError:
+        return None
+
+
+def _undecorated(text: str) -> str:
+    """Without a currency or percent sign, and with wide digits and accountants' negatives made plain."""
+    text = SYMBOL.sub("", unicodedata.normalize("NFKC", text), count=1).replace("−", "-").strip()
+    return "-" + text[1:-1].strip() if text.startswith("(") and text.endswith(")") else text
+
+
+def read_numbers(texts: Sequence[str], decimal: str) -> Sequence[int | float | None]:
+    """`read_number` of each text, though a small whole number may come as a float."""
+    joined = "\n".join(texts)
+    if OTHER_MARK[decimal] not in joined and _PLAIN.fullmatch(joined := joined.replace(decimal, ".")):
+        try:
+            numbers = list(map(float, joined.split("\n")))
+        except ValueError:
+            numbers = []
+        if len(numbers) == len(texts) and max(map(abs, numbers)) < EXACT:
+            return numbers
+    return [read_number(text, decimal) for text in texts]
+
+
+def evident_decimal(texts: Iterable[str]) -> str:
+    """The decimal mark of the first number that can be read in only one way, or ""."""
+    for text in texts:
+        if ("." in text or "," in text) and not _EITHER_WAY.fullmatch(text):
+            if read_number(text, ".") is not None:
+                return "."
+            # Without a comma, 192.168.100.200 is more likely an address than a number.
+            if "," in text and read_number(text, ",") is not None:
+                return ","
+    return ""
+
+
+def reads_either_way(texts: Iterable[str]) -> str | None:
+    """The first text that, like 1,234, is a different number under each decimal mark."""
+    return next((text for text in texts if _EITHER_WAY.fullmatch(text) and read_number(text) is not None), None)
+
+
+def is_whole(number: float) -> bool:
+    return isinstance(number, int) or (math.isfinite(number) and number.is_integer())

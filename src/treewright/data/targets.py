@@ -1,0 +1,170 @@
+"""The target and the weights: which rows count, what is to be learnt, and the classes."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError, suggestion
+from treewright.data.cells import CellError, encode_value, encode_vector
+from treewright.data.columns import refuse_infinity
+from treewright.data.inference import FEW, settle, settle_by_hints
+from treewright.data.numerals import is_whole
+from treewright.data.schema import Column, Kind
+from treewright.data.sources import Source, series_of
+from treewright.data.values import plain
+from treewright.data.vectors import Coded, Numbers, Vector
+
+MAX_CLASSES = 5_000
+CLASSIFICATION, REGRESSION = "classification", "regression"
+
+
+def target_series(y: Any, n_rows: int) -> tuple[str, Vector]:
+    if y is None:
+        raise TreewrightError("Learning requires y to be passed, but the target y is None.")
+    name, vector = series_of(y, "y", n_rows)
+    return name or "y", vector
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, int | float):
+        sample_weight = np.full(n_rows, sample_weight)
+    name, vector = series_of(sample_weight, "sample_weight", n_rows)
+    column, weights = Column(name or "sample_weight"), np.empty(n_rows)
+    try:
+        encode_vector(column, vector, weights)
+    except CellError as error:
+        raise error.located(vector) from None
+    valid = np.isfinite(weights) & (weights >= 0)
+    if not valid.all():
+        row = int(valid.argmin())
+        raise CellError(column.name, float(weights[row]), "is not a weight. Use a finite number, 0 or more.", row)
+    if not weights.any():
+        raise TreewrightError("Every row has weight zero. Give at least one row a positive weight.")
+    return weights
+
+
+def infer_target(
+    source: Source, name: str, vector: Vector, task: str | None, rows: Array | None
+) -> tuple[Column, Array]:
+    """The target's column, and its values for `rows`: class positions or numbers, with NaN where there is none."""
+    if task not in (None, CLASSIFICATION, REGRESSION):
+        raise TreewrightError(f"task must be 'classification' or 'regression', not {task!r}.")
+    vector = vector if rows is None else vector.take(rows)
+    try:
+        settled = _settled(source, name, vector, task)
+        if task == REGRESSION or (task is None and settled.kind is Kind.NUMBER and not _are_classes(settled)):
+            return _numeric_target(name, vector, settled, rows)
+        return _classes(name, vector, settled, source.from_file)
+    except CellError as error:
+        raise (error.located(vector, rows) if error.row is None else error) from None
+
+
+def _settled(source: Source, name: str, vector: Vector, task: str | None) -> Vector:
+    try:
+        return settle_by_hints(source, name, vector, set(), set())
+    except CellError as error:
+        if task == CLASSIFICATION:
+            return settle(name, vector, categorical=True)
+        problem = error.problem.partition(", or name the column")[0].rstrip(".")
+        raise CellError(name, error.value, f"{problem}; for classes, use --task classification.") from None
+
+
+def _are_classes(numbers: Vector) -> bool:
+    """Whether a target of numbers is a few whole ones that repeat."""
+    if isinstance(numbers, Numbers) and len(set(np.nan_to_num(numbers.values[:1000]).tolist())) > FEW + 1:
+        return False
+    distinct = {plain(value) for value in numbers.coded().distinct} - {None}
+    return len(distinct) <= min(FEW, max(3, len(numbers) // 2)) and all(map(is_whole, distinct))
+
+
+def _numeric_target(name: str, vector: Vector, settled: Vector, rows: Array | None) -> tuple[Column, Array]:
+    if isinstance(settled, Numbers) and settled.kind is not Kind.NUMBER:
+        raise TreewrightError(f"The target {name!r} holds dates or times. For a regression, turn them into numbers.")
+    column, values = Column(name, decimal=settled.decimal or "."), np.empty(len(vector))
+    try:
+        encode_vector(column, settled, values)
+    except CellError as error:
+        problem = "is not a number, so it cannot be a regression's target. Correct it, or learn classes."
+        raise CellError(name, error.value, problem) from None
+    refuse_infinity(values[:, np.newaxis], [name], rows)
+    return column, values
+
+
+def _classes(name: str, vector: Vector, settled: Vector, from_file: bool) -> tuple[Column, Array]:
+    coded = vector.coded()
+    labels = _labels(coded, settled, from_file)
+    classes = sorted({label for label in labels if label is not None})
+    if classes and isinstance(classes[0], float):
+        if math.isinf(classes[0]) or math.isinf(classes[-1]):
+            raise CellError(name, max(classes, key=abs), "is infinite. Replace it with a class, or leave it missing.")
+        if not all(map(is_whole, classes)) and len(classes) > min(FEW, max(2, len(coded) // 2)):
+            raise TreewrightError(
+                f"Unknown label type: the target {name!r} is continuous. Use a regressor, or --task regression."
+            )
+    if len(classes) > MAX_CLASSES:
+        raise TreewrightError(
+            f"The target {name!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}."
+            " Check that it is the right column, or merge rare classes."
+        )
+    codes = {label: code for code, label in enumerate(classes)}
+    kind = Kind.BOOLEAN if len(classes) == 2 and isinstance(classes[0], bool) else Kind.CATEGORY
+    return Column(name, kind, tuple(classes)), coded.spread([codes.get(label, math.nan) for label in labels])
+
+
+def _labels(coded: Coded, settled: Vector, from_file: bool) -> list[Any]:
+    """The label of each distinct cell, as the user gave it, or None."""
+    if coded.kind is Kind.ORDERED:
+        present = coded.counts() > 0
+        coded = Coded([value if present[code] else None for code, value in enumerate(coded.distinct)], coded.codes)
+        settled = settle("", coded, categorical=True)
+    if isinstance(settled, Numbers):
+        if settled.kind is not Kind.NUMBER:
+            return settle("", coded, categorical=True).coded().distinct
+        meanings = [plain(value) for value in coded.distinct]
+    else:
+        meanings = settled.distinct
+    if from_file and settled.kind is Kind.NUMBER:
+        whole = all(value is None or is_whole(value) for value in meanings)
+        return [None if value is None else int(value) if whole else float(value) for value in meanings]
+    # Cells that mean the same, such as "yes" and "yes ", are one class under their shortest spelling.
+    given = [str.strip(v) if from_file and isinstance(v, str) else v for v in coded.distinct]
+    pairs = [(meant, text) for meant, text in zip(meanings, given, strict=True) if meant is not None]
+    if all(isinstance(text, str) for _, text in pairs):
+        spelling = dict(sorted(pairs, key=lambda pair: (len(pair[1]), pair[1]), reverse=True))
+        return [None if meant is None else str.__str__(spelling[meant]) for meant in meanings]
+    floats = [isinstance(plain(text), float) for _, text in pairs]
+    if all(floats) or (any(floats) and settled.kind is Kind.NUMBER):
+        return [None if meant is None else float(meant) for meant in meanings]
+    return meanings
+
+
+def class_factors(class_weight: Any, target: Column, totals: Array) -> Array:
+    """One factor for each class, from "balanced" or a dict."""
+    if not target.categories:
+        raise TreewrightError(f"class_weight needs classes, but {target.name!r} was read as numbers. Leave it unset.")
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / (len(totals) * totals)
+    if not isinstance(class_weight, Mapping):
+        raise TreewrightError(f"class_weight must be 'balanced' or a dict of weights, not {class_weight!r}.")
+    factors, unknown = np.full(len(totals), np.nan), []
+    for label, factor in class_weight.items():
+        if not isinstance(plain(factor), int | float) or not 0 <= factor < math.inf:
+            raise TreewrightError(f"The weight of class {label!r} must be a finite number, 0 or more, not {factor!r}.")
+        code = encode_value(target, label)
+        if math.isnan(code):
+            unknown.append(label)
+        else:
+            factors[int(code)] = factor
+    # A fold may lack a class, so an unknown label is a mistake only while some class has no weight.
+    if unknown and np.isnan(factors).any():
+        hint = suggestion(unknown[0], target.categories)
+        raise TreewrightError(f"class_weight names {unknown[0]!r}, which is not a class of {target.name!r}.{hint}")
+    factors[np.isnan(factors)] = 1
+    if not factors.any():
+        raise TreewrightError("Every class has weight zero. Give at least one class a positive weight.")
+    return factors
