@@ -1,19 +1,42 @@
 """The scikit-learn contract, written once. An estimator inherits its settings from a learner."""
 
-from typing import Any, Self
+import warnings
+from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError
+from treewright.data.table import Table
 from treewright.data.tables import make_table, table_for
+from treewright.model.base import Model
 
 
 class Estimator(BaseEstimator):
-    _task: str
+    """Everything fitted follows from `model_`, so a `partial_fit` need only set that."""
+
+    _task: ClassVar[str]
+    model_: Model
+    n_jobs: int | None
 
     def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
-        table = make_table(
+        """Learn from a frame, array or list of rows, with nothing encoded. Pruning may use `X_val` and `y_val`."""
+        if (X_val is None) != (y_val is None):
+            raise TreewrightError("X_val and y_val go together. Pass both, or neither.")
+        table = self._table(X, y, sample_weight)
+        self._fit_table(table, None if X_val is None else table_for(table.schema, X_val, y_val))
+        return self
+
+    def _table(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Table:
+        """Rows under a new schema, read as this estimator's settings say."""
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return make_table(
             X,
             y,
             task=self._task,
@@ -22,21 +45,87 @@ class Estimator(BaseEstimator):
             categorical_features=self.categorical_features,
             keep_identifiers=self.keep_identifiers,
         )
-        self.model_ = self.learn(table, None if X_val is None else table_for(table.schema, X_val, y_val))
-        return self
+
+    def _fit_table(self: Any, table: Table, validation: Table | None) -> None:
+        self.model_ = self.learn(table, validation)
 
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.model_.predict(X, self.n_jobs)
+        """A label or number for each row. Columns match by name; those that the model never tests may be absent."""
+        return self._model.predict(X, self.n_jobs)
+
+    def predict_one(self, row: Any) -> Any:
+        """The answer for one row: a dict, or a sequence in column order."""
+        return self._model.predict_one(row)
+
+    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Array]:
+        """The rows that have a target, and the model's answers to them."""
+        model = self._model
+        table = table_for(model.schema, X, y, sample_weight, model.used_columns)
+        if not len(table):
+            raise TreewrightError("No row has a value for the target, so there is nothing to score.")
+        return table, model.answers(table.values, self.n_jobs)
+
+    @property
+    def _model(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.model_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._model.schema.n_inputs
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """Every column at fit, identifiers included. Absent if the columns had no names."""
+        schema = self._model.schema
+        if not schema.named:
+            raise AttributeError("feature_names_in_")
+        return np.array(schema.input_names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)
+        from treewright.export.notebook import bundle
+
+        return bundle(self.model_, repr(self))
 
 
 class Classifier(ClassifierMixin, Estimator):
     _task = "classification"
 
+    @property
+    def classes_(self) -> Array:
+        return self._model.schema.classes
+
     def predict_proba(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.model_.predict_proba(X, self.n_jobs)
+        """Each row's class probabilities, in the order of `classes_`."""
+        return self._model.predict_proba(X, self.n_jobs)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the rows that have a label."""
+        table, answers = self._scored(X, y, sample_weight)
+        return float(np.average(answers == table.target, weights=table.weights))
 
 
 class Regressor(RegressorMixin, Estimator):
     _task = "regression"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared on the rows that have a target."""
+        from sklearn.metrics import r2_score
+
+        table, answers = self._scored(X, y, sample_weight)
+        return float(r2_score(table.target, answers, sample_weight=table.weights))
