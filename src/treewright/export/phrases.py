@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from treewright.data.schema import Column, Kind, Label, Schema
-from treewright.model.conditions import Among, Condition, Hyperplane, Interval
+from treewright.model.conditions import Among, Condition, Hyperplane, Interval, value_range, whole_ends
 from treewright.model.splits import IS_MISSING
 from treewright.model.tree import Tree
 
@@ -20,13 +20,6 @@ LITERAL = re.compile(r"[-+]?\.?\d[-+.:\deETZ_ ]*")
 _BARE = re.compile(PHRASE)
 _ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _JOINERS = "\u200c\u200d"
-_DAY = 86_400_000_000
-_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
-_RANGES = {
-    Kind.DATE: (_FIRST_DAY, _LAST_DAY),
-    Kind.DATETIME: (_FIRST_DAY * _DAY, (_LAST_DAY + 1) * _DAY - 1),
-    Kind.TIME: (0, _DAY - 1),
-}
 
 
 def printable(text: object) -> str:
@@ -78,11 +71,6 @@ def format_value(column: Column, encoded: float) -> str:
     if column.kind in (Kind.DATETIME, Kind.TIME):
         return str(value).rstrip("0") if value.microsecond else str(value).removesuffix(":00")
     return str(value)
-
-
-def value_range(column: Column) -> tuple[float, float]:
-    """The least and greatest encoded value that a column can hold."""
-    return (0, len(column.categories) - 1) if column.categories else _RANGES.get(column.kind, (-math.inf, math.inf))
 
 
 def describe_test(schema: Schema, condition: Condition) -> str:
@@ -150,9 +138,7 @@ def _describe_interval(column: Column, name: str, condition: Interval) -> str:
     if low >= high:
         return ""
     if column.is_discrete:
-        least, greatest = value_range(column)
-        first = least if low < least or low == -math.inf else math.floor(low) + 1
-        last = greatest if high >= greatest else math.floor(high)
+        (least, greatest), (first, last) = value_range(column), whole_ends(column, condition)
         if first > last:
             return ""
         has_low, has_high = first > least, last < greatest

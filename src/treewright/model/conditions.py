@@ -7,12 +7,21 @@ meets, with `missing=1`; "x is known" is one that every known value meets, with 
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright.data.schema import Column, Kind, Schema
+
+# Python's dates run from the year 1 to 9999.
+_DAY, _FIRST_DAY, _LAST_DAY = 86_400_000_000, -719_162, 2_932_896
+_RANGES = {
+    Kind.DATE: (_FIRST_DAY, _LAST_DAY),
+    Kind.DATETIME: (_FIRST_DAY * _DAY, (_LAST_DAY + 1) * _DAY - 1),
+    Kind.TIME: (0, _DAY - 1),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,11 +102,12 @@ def merge(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     merged: dict[object, Condition] = {}
     for position, condition in enumerate(conditions):
         key = ("hyperplane", position) if isinstance(condition, Hyperplane) else condition.column
-        merged[key] = _intersect(merged[key], condition) if key in merged else condition
+        merged[key] = intersect(merged[key], condition) if key in merged else condition
     return tuple(merged.values())
 
 
-def _intersect(first: Condition, second: Condition) -> Condition:
+def intersect(first: Condition, second: Condition) -> Condition:
+    """Both of two conditions on one column."""
     missing = first.missing * second.missing
     if isinstance(first, Interval) and isinstance(second, Interval):
         return Interval(first.column, max(first.low, second.low), min(first.high, second.high), missing)
@@ -108,3 +118,40 @@ def _intersect(first: Condition, second: Condition) -> Condition:
         first, second = second, first
     codes = first.codes - second.codes if second.negated else first.codes & second.codes
     return Among(first.column, codes, False, missing)
+
+
+def admits_known(schema: Schema, condition: Condition) -> bool:
+    """Whether any known value meets the condition. A hyperplane is taken to have values on both sides."""
+    if isinstance(condition, Hyperplane):
+        return True
+    column = schema.columns[condition.column]
+    if isinstance(condition, Among):
+        return len(condition.codes) != (len(column.categories) if condition.negated else 0)
+    if condition.is_empty or not column.is_discrete:
+        return not condition.is_empty
+    first, last = whole_ends(column, condition)
+    return first <= last
+
+
+def value_range(column: Column) -> tuple[float, float]:
+    """The least and greatest encoded value that a column can hold."""
+    return (0, len(column.categories) - 1) if column.categories else _RANGES.get(column.kind, (-math.inf, math.inf))
+
+
+def whole_ends(column: Column, interval: Interval) -> tuple[float, float]:
+    """The first and last value of a discrete column in an interval that is not empty."""
+    least, greatest = value_range(column)
+    first = least if interval.low < least or interval.low == -math.inf else math.floor(interval.low) + 1
+    return first, greatest if interval.high >= greatest else math.floor(interval.high)
+
+
+def opposites(condition: Condition) -> tuple[Condition, ...]:
+    """Conditions that, between them, every other known value meets, and no missing one."""
+    if isinstance(condition, Hyperplane):
+        return (replace(condition, above=not condition.above, missing=0.0),)
+    if isinstance(condition, Among):
+        return (Among(condition.column, condition.codes, not condition.negated),)
+    if condition.is_empty:
+        return (Interval(condition.column),)
+    sides = Interval(condition.column, high=condition.low), Interval(condition.column, low=condition.high)
+    return tuple(side for side in sides if not side.is_empty)

@@ -1,15 +1,22 @@
 """Rules as a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from treewright._runtime.arrays import Array
+from treewright._runtime.arrays import Array, frozen
+from treewright._runtime.threads import thread_map
 from treewright.data.schema import Schema
-from treewright.model.base import Model
+from treewright.model.base import TIE_TOLERANCE, Model
 from treewright.model.conditions import Condition
+from treewright.model.matching import Program, compile_rules, match
+
+# Rows and steps run at a time, so that a block stays in the cache and Ctrl-C is seen.
+_BLOCK_ROWS = 1 << 12
+_BLOCK_STEPS = 1 << 27
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +42,7 @@ class RuleSet(Model):
     """Immutable rules.
 
     With `combine="first"`, the first rule that a row meets answers it, and every condition's `missing` is 0 or 1.
-    The last rule has no conditions, or else `fallback` answers the rows that are left, as under advice.
+    `fallback` answers the rows that are left, as under advice; without one, the last rule does.
     With `"sum"`, scores are the sum of weight * degree * value: the rules of a forest, or of a tree that spreads.
     """
 
@@ -57,16 +64,62 @@ class RuleSet(Model):
         own = {column for rule in self.rules for condition in rule.conditions for column in condition.columns}
         return tuple(sorted(own.union(self.fallback.used_columns if self.fallback else ())))
 
+    @cached_property
+    def _program(self) -> Program:
+        conjunctions = [rule.conditions for rule in self.rules]
+        if self.combine == "first" and self.fallback is None:
+            conjunctions[-1] = ()
+        return compile_rules(self.schema, conjunctions)
+
+    @cached_property
+    def _outputs(self) -> Array:
+        outputs = np.array([rule.value for rule in self.rules]).reshape(-1, self.schema.n_outputs)
+        return frozen(outputs * [[rule.weight] for rule in self.rules] if self.combine == "sum" else outputs)
+
+    def _blocks(self, n_rows: int) -> list[slice]:
+        size = max(1, min(_BLOCK_ROWS, _BLOCK_STEPS // (len(self._program.steps) + 1)))
+        return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+    def _match(self, values: Array, n_jobs: int | None) -> tuple[Array, Array]:
+        scores, matched = np.zeros((len(values), self.schema.n_outputs)), np.empty(len(values), np.int32)
+        program, outputs, first_only = self._program, self._outputs, self.combine == "first"
+
+        def run(block: slice) -> None:
+            match(*program, frozen(values[block]), first_only, True, outputs, scores[block], matched[block])
+
+        thread_map(run, self._blocks(len(values)), n_jobs)
+        return scores, matched
+
+    def first_match(self, values: Array) -> Array:
+        """For a list of rules: the one that answers each encoded row, or -1 where the fallback does."""
+        return self._match(values, None)[1]
+
+    def tally(self, values: Array, figures: Array, overlap: bool = False) -> Array:
+        """For each rule, the sum of `figures` over the rows that it answers or, with `overlap`, that meet it."""
+        totals, first_only = np.zeros((len(self.rules), figures.shape[1])), self.combine == "first" and not overlap
+        matched = np.empty(_BLOCK_ROWS, np.int32)
+        for block in self._blocks(len(values)):
+            match(*self._program, frozen(values[block]), first_only, False, frozen(figures[block]), totals, matched)
+        return totals
+
     def scores(self, values: Array, n_jobs: int | None = None) -> Array:
-        scores = np.zeros((len(values), self.schema.n_outputs))
-        left = np.ones(len(values), bool)
-        for rule in self.rules:
-            degree = rule.degree(values)
-            if self.combine == "sum":
-                scores += np.outer(degree * rule.weight, rule.value)
-            else:
-                scores[left & (degree > 0)] = rule.value
-                left &= degree == 0
-        if self.fallback is not None:
+        scores, matched = self._match(values, n_jobs)
+        if self.fallback is not None and self.combine == "first":
+            left = matched < 0
             scores[left] = self.fallback.scores(values[left], n_jobs)
         return scores
+
+    def answer_one(self, values: Array) -> int | float:
+        outputs, first_only = self._outputs, self.combine == "first"
+        scores, matched = np.zeros((1, outputs.shape[1])), np.empty(1, np.int32)
+        match(*self._program, frozen(values[np.newaxis]), first_only, True, outputs, scores, matched)
+        if self.fallback is not None and first_only and matched[0] < 0:
+            return self.fallback.answer_one(values)
+        found = scores[0].tolist()
+        return winner(found) if self.schema.is_classification else found[0]
+
+
+def winner(scores: Sequence[float]) -> int:
+    """`decide` for one row's scores, without the cost of NumPy."""
+    enough = max(scores) - TIE_TOLERANCE
+    return next(position for position, score in enumerate(scores) if score >= enough)
