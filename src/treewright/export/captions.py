@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from treewright._runtime.arrays import Array
 from treewright.data.schema import Schema
 from treewright.export.phrases import format_value
-from treewright.model.base import Model, decide
+from treewright.model.base import Model
 from treewright.model.forest import Forest
 from treewright.model.rules import RuleSet
 from treewright.model.tree import Tree
@@ -52,7 +52,7 @@ def amount(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0.0:,.{digits}g}"
 
 
-def digits_for(values: Array) -> int:
+def digits_for(values: Array | Sequence[float]) -> int:
     """Four significant digits, or more where the values share their first ones, as years and latitudes do."""
     spread = float(np.ptp(values)) if len(values) else 0.0
     if not 0 < spread < math.inf:
@@ -66,11 +66,6 @@ def listed(items: Sequence[str]) -> str:
 
 def class_names(schema: Schema) -> list[str]:
     return [format_value(schema.target, code) for code in range(len(schema.target.categories))]
-
-
-def outcome(schema: Schema, scores: Array, digits: int = 4) -> str:
-    """The answer that scores stand for."""
-    return format_value(schema.target, int(decide(scores))) if schema.is_classification else amount(scores[0], digits)
 
 
 def class_evidence(names: Sequence[str], counts: Sequence[float], label: int, score: float, weighted: bool) -> str:
@@ -100,4 +95,4 @@ def summary(model: Model) -> str:
         if model.fallback is not None:
             return f"{rules}, then {summary(model.fallback)}"
         return f"a list of {rules}" if model.combine == "first" else f"a sum of {rules}"
-    return f"a base of {counted(model.n_nodes, 'case')}"
+    return f"a base of {counted(getattr(model, 'n_cases', 0), 'case')}"

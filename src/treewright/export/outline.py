@@ -19,7 +19,7 @@ from treewright.export.captions import (
 from treewright.export.phrases import describe_conditions, describe_test, printable
 from treewright.model.base import Model, decide
 from treewright.model.forest import Forest
-from treewright.model.rules import RuleSet
+from treewright.model.rules import Rule, RuleSet
 from treewright.model.splits import IS_MISSING, SPREAD
 from treewright.model.tree import Tree
 
@@ -49,8 +49,14 @@ class Entry:
     value: float | None = None
     # Whether no entries follow below it.
     is_end: bool = False
-    # The node's or rule's position in its model.
+    # The node's or rule's position, and which of the model's trees and rule sets it is in, in the order shown.
     index: int = -1
+    member: int = -1
+
+    @property
+    def caption(self) -> str:
+        """The evidence for an answer; only the number of rows where the answer is still to come."""
+        return self.evidence if self.is_end or not self.counts else counted(sum(self.counts), "row")
 
 
 @dataclass
@@ -60,6 +66,8 @@ class Outline:
     # Depth first; the root is the only entry at depth 0.
     entries: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    has_rules: bool = False
+    n_members: int = 0
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -71,6 +79,10 @@ class Outline:
         return [mixed if text == _SPREAD_NOTE else text for text in self.notes]
 
 
+def has_outline(model: Model) -> bool:
+    return isinstance(model, Tree | Forest | RuleSet)
+
+
 def outline(
     model: Model, max_depth: int | None = None, max_leaves: int | None = None, max_trees: int | None = None
 ) -> Outline:
@@ -78,7 +90,7 @@ def outline(
     for name, limit, least in (("max_depth", max_depth, 0), ("max_leaves", max_leaves, 1), ("max_trees", max_trees, 0)):
         if limit is not None and (not isinstance(limit, Integral) or limit < least):
             raise TreewrightError(f"{name} must be a whole number, {least} or more, not {limit!r}.")
-    if not isinstance(model, Tree | Forest | RuleSet):
+    if not has_outline(model):
         raise TreewrightError(f"This model is {summary(model)}, with no branches to draw. Use explain on a row.")
     result = Outline(model.schema, f"{printable(model.schema.target.name)}: {summary(model)}")
     depth, test = 0, "all rows"
@@ -119,25 +131,28 @@ def _add_forest(
 
 
 def _add_rules(result: Outline, rules: RuleSet, depth: int, test: str) -> None:
-    schema, names = rules.schema, class_names(rules.schema)
-    digits = digits_for(np.array([rule.value[0] for rule in rules.rules]))
-    result.entries.append(Entry(depth, test))
-    summed = rules.combine == "sum"
+    digits, summed = digits_for([rule.value[0] for rule in rules.rules]), rules.combine == "sum"
+    result.entries.append(Entry(depth, test, member=result.n_members))
+    result.has_rules = True
     result.note("The rules that a row meets are added up." if summed else "The first rule that a row meets answers it.")
     for index, rule in enumerate(rules.rules):
-        test = describe_conditions(schema, rule.conditions) if rule.conditions else "always" if summed else "otherwise"
-        entry = Entry(depth + 1, f"{index + 1}. {test}", counts=list(rule.counts), is_end=True, index=index)
-        if schema.is_classification:
-            entry.value = label = int(decide(np.array(rule.value)))
-            entry.answer = names[label]
-            if rule.counts:
-                entry.evidence = class_evidence(names, rule.counts, label, rule.value[label], False)
-        else:
-            entry.value, entry.answer = rule.value[0], amount(rule.value[0], digits)
-            entry.evidence = counted(rule.counts[0], "row") if rule.counts else ""
+        entry = rule_caption(rules.schema, rule, digits)
+        test = describe_conditions(rules.schema, rule.conditions) if rule.conditions or summed else "otherwise"
+        entry.depth, entry.test, entry.member, entry.index = depth + 1, f"{index + 1}. {test}", result.n_members, index
         if summed and rule.weight != 1:
             entry.evidence = "; ".join(filter(None, (entry.evidence, f"weight {rule.weight:.3g}")))
         result.entries.append(entry)
+    result.n_members += 1
+
+
+def rule_caption(schema: Schema, rule: Rule, digits: int = 4) -> Entry:
+    """An entry that holds a rule's answer and the rows behind it, but no test or depth yet."""
+    if not schema.is_classification:
+        evidence = counted(rule.counts[0], "row") if rule.counts else ""
+        return Entry(0, "", amount(rule.value[0], digits), evidence, list(rule.counts), rule.value[0], True)
+    names, label = class_names(schema), int(decide(np.array(rule.value)))
+    evidence = class_evidence(names, rule.counts, label, rule.value[label], False) if rule.counts else ""
+    return Entry(0, "", names[label], evidence, list(rule.counts), label, True)
 
 
 def node_captions(tree: Tree, nodes: Array) -> list[Entry]:
@@ -193,6 +208,7 @@ def _add_tree(
     while waiting:
         node, known = waiting.pop()
         entry, first, end = entries[node], first_child[node], first_child[node + 1]
+        entry.member = result.n_members
         result.entries.append(entry)
         if first == end or node in hidden:
             entry.is_end = True
@@ -208,6 +224,7 @@ def _add_tree(
                 marked |= route != SPREAD
                 branch.test += "" if route == SPREAD else MARK
             waiting.append((child, known if takes_missing else known | tested))
+    result.n_members += 1
     if marked:
         result.note(_MARK_NOTE)
     if spread:

@@ -3,11 +3,8 @@
 from typing import Any
 
 from treewright.export.captions import counted, pad, width
-from treewright.export.outline import Entry, outline, parents, parts
-from treewright.model.forest import Forest
+from treewright.export.outline import Entry, has_outline, outline, parents, parts
 from treewright.model.importing import as_model
-from treewright.model.rules import RuleSet
-from treewright.model.tree import Tree
 
 # One long test or class name should not push every other line's answer to the right.
 _WIDEST_TEST = 72
@@ -23,7 +20,7 @@ def to_text(
     trees is shown, unless `max_trees` is given.
     """
     model = as_model(model)
-    if not isinstance(model, Tree | Forest | RuleSet):
+    if not has_outline(model):
         return str(model)
     shown = outline(model, max_depth, max_leaves, max_trees)
     root = shown.entries[0]
