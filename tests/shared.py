@@ -25,6 +25,5 @@ def shared_table(name):
         dtype=dict.fromkeys(text, "str"),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     return frame.drop(columns=entry["target"]), frame[entry["target"]]

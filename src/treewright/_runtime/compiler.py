@@ -47,6 +47,7 @@ def _register_helpers(function: Any, record: Callable[[bytes], None], seen: set[
         if not isinstance(value, FunctionType):
             if isinstance(value, int | float | tuple):
                 record(repr(value).encode())
+            record(repr(getattr(value, "_fields", "")).encode())
         elif hasattr(value, "helper_options") and value not in seen:
             seen.add(value)
             record(repr(value.helper_options).encode())

@@ -22,6 +22,7 @@ _SECONDS_BEFORE_COMPILING = 6.0
 
 _NEVER_COMPILE = os.environ.get("NUMBA_DISABLE_JIT") == "1"
 _uncompiled_seconds: float | None = None
+_last_call_was_compiled = False
 
 
 def helper(function: Function) -> Function:
@@ -53,8 +54,8 @@ def unsigned(index: int) -> int:
 
 
 def interpreting() -> bool:
-    """Whether kernels may be running uncompiled, and so holding the GIL."""
-    return _NEVER_COMPILE or _uncompiled_seconds is not None
+    """Whether kernels are running uncompiled, and so holding the GIL."""
+    return _NEVER_COMPILE or (_uncompiled_seconds is not None and not _last_call_was_compiled)
 
 
 @contextmanager
@@ -99,12 +100,15 @@ class Kernel:
         return self.function(*map(_as_views, arguments))
 
     def __call__(self, *arguments: Any) -> Any:
-        global _uncompiled_seconds
-        if _uncompiled_seconds is None or not self._better_uncompiled(_uncompiled_seconds, arguments):
+        global _uncompiled_seconds, _last_call_was_compiled
+        if _uncompiled_seconds is None:
             return self.compiled(*arguments)
-        started = time.process_time()
+        _last_call_was_compiled = not self._better_uncompiled(_uncompiled_seconds, arguments)
+        if _last_call_was_compiled:
+            return self.compiled(*arguments)
+        started = time.thread_time()
         result = self.uncompiled(*arguments)
-        _uncompiled_seconds += time.process_time() - started
+        _uncompiled_seconds += time.thread_time() - started
         return result
 
     def _better_uncompiled(self, seconds: float, arguments: tuple[Any, ...]) -> bool:

@@ -78,13 +78,16 @@ class Learner(ABC):
 
     def learn(self, table: Table, validation: Table | None = None) -> Model:
         """A model of the table. Only pruning on held-out rows reads `validation`."""
+        self.check_table(table)
+        return self._learn(table, validation)
+
+    def check_table(self, table: Table) -> None:
         self.check_settings()
         if not table.schema.is_classification and "regression" not in self.tasks:
             raise TreewrightError(
                 f"{type(self).__name__} learns classes, but {table.schema.target.name!r} was read as numbers."
                 " Choose a regression learner, or set the task to classification."
             )
-        return self._learn(table, validation)
 
     @abstractmethod
     def _learn(self, table: Table, validation: Table | None) -> Model: ...

@@ -11,7 +11,17 @@ from treewright.data.schema import Schema
 from treewright.model.base import decide
 from treewright.model.conditions import Among, Condition, Hyperplane, Interval, presence
 from treewright.model.packed import PackedModel
-from treewright.model.splits import HYPERPLANE, LEAF, MULTIWAY, SPREAD, SUBSET, THRESHOLD, Splits, take_splits
+from treewright.model.splits import (
+    HYPERPLANE,
+    LEAF,
+    MULTIWAY,
+    SPREAD,
+    SUBSET,
+    THRESHOLD,
+    Splits,
+    branch_of,
+    take_splits,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,6 +123,22 @@ class Tree(PackedModel):
             terms = tuple(splits.items[part].tolist()), tuple(splits.coefficients[part].tolist())
             return Hyperplane(*terms, threshold, branch == 1, missing)
         return presence(column, self.schema.columns[column].is_nominal, missing=branch == 1)
+
+    def answer_one(self, values: Array) -> int | float:
+        """One path is walked sooner in plain Python than a kernel is called, and needs no Numba."""
+        splits, answers = self._for_one_row
+        row, node = np.asarray(values, np.float64)[np.newaxis].data, 0
+        while splits.kind[node] != LEAF:
+            branch = branch_of(splits, node, row, 0)  # type: ignore[arg-type]
+            if branch == SPREAD:
+                return super().answer_one(values)
+            node = splits.first_child[node] + branch
+        return answers[node]
+
+    @cached_property
+    def _for_one_row(self) -> tuple[Splits, list[int] | list[float]]:
+        answers = self.label if self.schema.is_classification else self.value[:, 0]
+        return Splits._make(array.data for array in self.splits), answers.tolist()
 
     # Figures for every node
 

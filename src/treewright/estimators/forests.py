@@ -1,0 +1,74 @@
+"""Forests."""
+
+from typing import Any
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError
+from treewright.data.table import Table
+from treewright.data.tables import table_for
+from treewright.ensemble.forests import RandomForest
+from treewright.estimators.base import Classifier, Regressor
+from treewright.growth.sampling import in_bag_counts, out_of_bag_scores
+from treewright.inspection.performance import Performance
+from treewright.learners.base import one_of, setting, settings
+from treewright.model.base import decide
+
+
+def _score(table: Table, scores: Array) -> float:
+    rows = np.flatnonzero(~np.isnan(scores[:, 0]))
+    answers = decide(scores[rows]) if table.schema.is_classification else scores[rows, 0]
+    return Performance(table.schema, table.target[rows], answers, table.weights[rows]).score if len(rows) else np.nan
+
+
+@settings
+class _Bagged(RandomForest):
+    oob_score: bool = setting(
+        default=True, help="Predict each training row by the trees that did not draw it.", allowed=one_of(False, True)
+    )
+
+    def _fit_table(self, table: Table, validation: Table | None) -> None:
+        self.check_table(table)
+        wanted = self.oob_score and self.bootstrap
+        in_bag = np.empty((self.n_estimators, len(table)), bool) if wanted else None
+        self.model_ = self.grow_forest(table, in_bag)
+        self._out_of_bag = None
+        if wanted:
+            scores = out_of_bag_scores(self.model_, table, self.n_jobs, in_bag)
+            self._out_of_bag = scores, _score(table, scores)
+
+    def _out_of_bag_figures(self) -> tuple[Array, float]:
+        if getattr(self, "_out_of_bag", None) is None:
+            raise AttributeError("Out-of-bag figures need a fit with bootstrap=True and oob_score=True.")
+        return self._out_of_bag
+
+    @property
+    def oob_score_(self) -> float:
+        """Accuracy, or R squared, over the rows that some tree did not draw."""
+        return self._out_of_bag_figures()[1]
+
+    def in_bag_counts(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Array:
+        """(trees, rows): how often each tree drew each training row. Drawn again, not stored."""
+        counts = in_bag_counts(self._model, table_for(self._model.schema, X, y, sample_weight))
+        if counts is None:
+            raise TreewrightError("In-bag rows need a forest of bootstrap samples, and its own training rows.")
+        return counts
+
+
+class ForestClassifier(_Bagged, Classifier):
+    """A random forest; or, given `estimator`, a bag of any of our trees."""
+
+    @property
+    def oob_decision_function_(self) -> Array:
+        """Each training row's out-of-bag probabilities; NaN if every tree drew it."""
+        return self._out_of_bag_figures()[0]
+
+
+class ForestRegressor(_Bagged, Regressor):
+    """A random forest for numbers; or, given `estimator`, a bag of any of our regression trees."""
+
+    @property
+    def oob_prediction_(self) -> Array:
+        """Each training row's out-of-bag prediction; NaN if every tree drew it."""
+        return self._out_of_bag_figures()[0][:, 0]

@@ -1,0 +1,29 @@
+"""Single trees."""
+
+from treewright.estimators.base import Classifier, Regressor
+from treewright.learners.classic import C45, CART, ID3
+from treewright.learners.small_tree import SmallTree
+
+
+class TreeClassifier(Classifier, SmallTree):
+    """The smallest tree that is accurate. Start here."""
+
+
+class TreeRegressor(Regressor, SmallTree):
+    """The smallest regression tree that is accurate. Start here."""
+
+
+class ID3Classifier(Classifier, ID3):
+    """ID3: information gain, with one branch for each category. Unpruned by default."""
+
+
+class C45Classifier(Classifier, C45):
+    """C4.5 release 8, as in Weka's J48."""
+
+
+class CARTClassifier(Classifier, CART):
+    """CART, pruned by cross-validated cost-complexity. With `pruning=None`, grown until pure."""
+
+
+class CARTRegressor(Regressor, CART):
+    """CART for numbers, pruned by cross-validated cost-complexity."""

@@ -1,0 +1,100 @@
+"""The arrays that the growth kernels share, and what their entries mean.
+
+Glossary:
+    rank    a value's position among its column's distinct values, from 1; a category's code plus 1; 0 is missing
+    tally   the sums that a criterion needs about some rows: the weight of each class present in the node, or for a
+            regression (weight, sum of residuals above the node's mean, sum of those below)
+    width   the length of a tally
+    ladder  running tallies in order of rank: rung 0 is the missing rows, and each later rung adds some known rows
+    cut     a split after a rung, named by the highest rank on its left
+    purity  minus a tally's impurity times its weight, up to a constant; a split's gain is the rise in purity
+"""
+
+from typing import NamedTuple
+
+from treewright._runtime.arrays import Array
+
+# Criteria.
+GINI, ENTROPY, SQUARED_ERROR = range(3)
+
+# Rows of `Scratch.tallies`. UNIT undoes the class weights. The two ladders follow.
+ZERO, TOTAL, MISSING, TOTAL_AND_MISSING, UNIT, SPARE, LADDERS = range(7)
+
+# Each column's record in `Scratch.found`.
+GAIN, KIND, CUT, ROUTE, LEFT_WEIGHT, RIGHT_WEIGHT, N_CUTS, SUBSET_SIZE, BRANCH_TERMS, FOUND_SIZE = range(10)
+
+# A node waiting to be split. CONSTANT has a bit for each of the first columns known not to vary in it.
+NODE, START, END, DEPTH, SEED, CONSTANT, NEXT_FORCED, PENDING_SIZE = range(8)
+
+# A grown node. LOW_ROW and HIGH_ROW are the rows on either side of a threshold; FIRST is a child or a leaf's number.
+NODE_KIND, COLUMN, MISSING_BRANCH, FIRST, N_CHILDREN, LOW_ROW, HIGH_ROW, FIRST_ITEM, N_ITEMS, NODE_SIZE = range(10)
+
+
+class Data(NamedTuple):
+    """A table as the kernels read it."""
+
+    ranks: Array  # column after column
+    n_rows: int
+    n_ranks: Array
+    first_category: Array  # running count of categories; a column with none is split by threshold
+    labels: Array
+    numbers: Array  # a regression's target
+    class_weight: Array
+
+
+class Policy(NamedTuple):
+    """`Growth`, resolved for one table."""
+
+    criterion: int
+    gain_ratio: bool
+    multiway: bool
+    fractional: bool
+    exact: bool
+    class_weighted: bool
+    by_level: bool
+    max_depth: int
+    n_candidates: int
+    min_leaf: float
+    min_split: float
+    min_gain: float
+    cut_cost: float
+    many_categories: float
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory, so that nothing is allocated for a node."""
+
+    slots: Array  # for each of the node's rows, the entry of a tally that it adds to
+    amounts: Array  # and how much it adds
+    keys: Array  # its rank in the column being searched, and later its branch
+    entries: Array  # (key, position) pairs to sort, then as much spare room
+    histogram: Array  # all zero between uses
+    tallies: Array
+    cuts: Array  # the cut that each row of `tallies` stands for
+    marks: Array  # one small integer for each bucket, class or category
+    found: Array
+    subsets: Array  # each column's best set of categories, from its `first_category`
+    logs: Array
+    n_rungs: int
+
+
+class Context(NamedTuple):
+    """What the search knows about the node and column in hand."""
+
+    criterion: int
+    width: int
+    tolerance: float
+    min_leaf: float
+    class_weighted: bool
+    fractional: bool
+    record: int  # where the column's entry in `found` starts
+
+
+class Fragment(NamedTuple):
+    """The nodes that one call grows."""
+
+    nodes: Array
+    gains: Array
+    reach: Array  # the least gain on the way to the node
+    figures: Array  # for each leaf, its class counts, or (weight, mean, variance)
+    items: Array

@@ -1,0 +1,198 @@
+"""What every tree learner shares: limits on growth, and the four kinds of pruning."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError
+from treewright._runtime.progress import progress
+from treewright._runtime.threads import thread_map
+from treewright.data.schema import Schema
+from treewright.data.table import Table
+from treewright.growth.builder import Growth, grow
+from treewright.growth.ranking import Ranked, rank_table
+from treewright.growth.sampling import Sampler
+from treewright.learners.base import FRACTION, Allowed, ClassWeighted, either, number, one_of, setting, settings, whole
+from treewright.model.tree import Tree
+from treewright.pruning.cost_complexity import collapse_alphas, cross_validated_alpha, loss_curve, prune_at
+from treewright.pruning.error_based import prune_by_errors
+from treewright.pruning.losses import held_out_loss, training_loss
+from treewright.pruning.validation import pre_prune, reduce_error
+
+PRUNINGS = (None, "pre", "reduced-error", "error-based", "cost-complexity")
+COLUMN_COUNT = either(whole(1), FRACTION, one_of(None, "sqrt", "log2"), Allowed("1.0", lambda value: value == 1))
+# Below this many cells, a fold is done before a thread could start.
+_CELLS_WORTH_THREADS = 10_000
+
+
+def pruning_setting(default: str | None) -> Any:
+    return setting(
+        default=default,
+        help="How to prune: none, pre, reduced-error, error-based or cost-complexity.",
+        allowed=one_of(*PRUNINGS),
+    )
+
+
+def leaf_size_setting(default: int) -> Any:
+    return setting(
+        default=default,
+        help="The fewest rows in a leaf, or their share of all rows.",
+        allowed=either(whole(1), FRACTION),
+    )
+
+
+@settings
+class Limited(ClassWeighted):
+    """Limits on growth, with scikit-learn's names."""
+
+    max_depth: int | None = setting(default=None, help="The most tests on the way to a leaf.", allowed=whole(0))
+    max_leaf_nodes: int | None = setting(default=None, help="The most leaves in a tree.", allowed=whole(1))
+    min_samples_leaf: float = leaf_size_setting(1)
+    min_samples_split: float = setting(
+        default=2,
+        help="The fewest rows that may be split, or their share of all rows.",
+        allowed=either(whole(2), FRACTION),
+    )
+    min_impurity_decrease: float = setting(
+        default=0.0, help="The least fall in the tree's mean impurity that a split must bring.", allowed=number(0)
+    )
+    max_features: float | str | None = setting(
+        default=None, help='Columns drawn at each node: a number, a share, "sqrt" or "log2".', allowed=COLUMN_COUNT
+    )
+
+    def limits(self, table: Table, **style: Any) -> Growth:
+        def rows(limit: float, no_limit: int) -> float:
+            return math.ceil(limit * table.weights.sum()) if limit < 1 else 0 if limit == no_limit else limit
+
+        decrease = self.min_impurity_decrease
+        return Growth(
+            max_depth=self.max_depth,
+            max_leaves=self.max_leaf_nodes,
+            min_leaf=rows(self.min_samples_leaf, 1),
+            min_split=rows(self.min_samples_split, 2),
+            min_gain=decrease and decrease * table.learning_weights.sum(),
+            n_candidates=_count_columns(self.max_features, table.schema),
+            **style,
+        )
+
+
+def _count_columns(wanted: float | str | None, schema: Schema) -> int | None:
+    n_columns = len(schema.columns)
+    if wanted == "auto":
+        wanted = "sqrt" if schema.is_classification else None
+    if isinstance(wanted, str):
+        return max(1, int(math.sqrt(n_columns) if wanted == "sqrt" else math.log2(n_columns or 1)))
+    return None if wanted is None else int(wanted if isinstance(wanted, Integral) else max(1, wanted * n_columns))
+
+
+@settings
+class TreeLearner(Limited):
+    """A learner of one tree, which a forest can also bag."""
+
+    first_splits: Sequence[str | int] | None = setting(
+        default=None, help="Columns to split on first, in this order, as in CLS."
+    )
+
+    def _learn(self, table: Table, validation: Table | None) -> Tree:
+        return self.learn_ranked(rank_table(table, self.n_jobs), None, validation)
+
+    @abstractmethod
+    def learn_ranked(self, ranked: Ranked, weights: Array | None, validation: Table | None = None) -> Tree:
+        """A tree of the ranked table's rows under other `weights`, such as a bootstrap's."""
+
+    def forced_columns(self, schema: Schema) -> tuple[int, ...]:
+        given = self.first_splits
+        names = [] if given is None else [given] if isinstance(given, str | int) else list(given)
+        for name in names:
+            if not isinstance(name, str) and name not in schema.positions:
+                raise TreewrightError(f"first_splits names column {name!r}, which the table lacks or leaves out.")
+        return tuple(schema.index_of(name) if isinstance(name, str) else schema.positions.index(name) for name in names)
+
+    def seed(self) -> int:
+        """Starting a generator costs as much as growing a small tree, so a plain seed is used as it is."""
+        if isinstance(self.random_state, int) and 0 <= self.random_state < 1 << 31:
+            return self.random_state * 1_103_515_245 % (1 << 31)
+        return int(self.generator().integers(1 << 31))
+
+    def fold_threads(self, table: Table) -> int | None:
+        return self.n_jobs if table.values.size > _CELLS_WORTH_THREADS else 1
+
+
+@settings
+class PrunedTreeLearner(TreeLearner):
+    """Grow in full, then prune."""
+
+    pruning: str | None = pruning_setting(None)
+    validation_fraction: float = setting(
+        default=1 / 3, help="The share of rows held out for pre and reduced-error pruning.", allowed=FRACTION
+    )
+    confidence: float = setting(
+        default=0.25,
+        help="The confidence of error-based pruning; lower prunes more.",
+        allowed=Allowed("a number above 0 and at most 0.5", lambda value: FRACTION.test(value) and value <= 0.5),
+    )
+    ccp_alpha: float | None = setting(
+        default=None,
+        help="Prune at this price of a leaf, in impurity, instead of cross-validating it.",
+        allowed=number(0),
+    )
+    cv: int = setting(default=10, help="The folds that choose the size in cost-complexity pruning.", allowed=whole(2))
+
+    @abstractmethod
+    def growth(self, table: Table) -> Growth: ...
+
+    def grow(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
+        return grow(ranked, growth, weights, seed, self.n_jobs)
+
+    def learn_ranked(self, ranked: Ranked, weights: Array | None, validation: Table | None = None) -> Tree:
+        table, seed = ranked.table, self.seed()
+        growth = self.growth(table)
+        if self.pruning == "error-based" and not table.schema.is_classification:
+            raise TreewrightError('Error-based pruning is for classes. For a regression use "cost-complexity".')
+        if self.pruning in ("pre", "reduced-error"):
+            tree = self._prune_on_held_out_rows(ranked, growth, weights, validation, seed)
+        elif self.pruning == "cost-complexity" and self.ccp_alpha is None:
+            tree = self._cross_validate(ranked, growth, weights, seed)
+        else:
+            tree = self.grow(ranked, growth, weights, seed)
+        if self.pruning == "error-based":
+            tree = prune_by_errors(tree, table, weights, self.confidence, len(growth.forced))
+        if self.ccp_alpha:
+            impurity = training_loss(tree, "gini" if growth.criterion == "gini" else "entropy")
+            tree = prune_at(tree, collapse_alphas(tree, impurity), self.ccp_alpha)
+        return tree
+
+    def _prune_on_held_out_rows(
+        self, ranked: Ranked, growth: Growth, weights: Array | None, validation: Table | None, seed: int
+    ) -> Tree:
+        held_out = None
+        if validation is None:
+            sampler = Sampler(ranked, seed, weights)
+            validation, held_out = ranked.table, sampler.held_out(self.validation_fraction)
+            if not held_out.any() or np.array_equal(held_out, sampler.weights):
+                return self.grow(ranked, growth, weights, seed)
+            weights = sampler.weights - held_out
+        tree = self.grow(ranked, growth, weights, seed)
+        return (pre_prune if self.pruning == "pre" else reduce_error)(tree, held_out_loss(tree, validation, held_out))
+
+    def _cross_validate(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
+        sampler = Sampler(ranked, seed, weights)
+        n_folds = min(self.cv, sampler.n_places)
+
+        def grow_without(fold: int | None) -> Any:
+            held_out = None if fold is None else sampler.fold(fold, n_folds)
+            tree = self.grow(ranked, growth, weights if held_out is None else sampler.weights - held_out, seed)
+            alphas = collapse_alphas(tree, training_loss(tree))
+            advance()
+            if held_out is None:
+                return tree, alphas
+            return loss_curve(tree, alphas, held_out_loss(tree, ranked.table, held_out))
+
+        with progress("Growing and cross-validating", n_folds + 1) as advance:
+            (tree, alphas), *curves = thread_map(grow_without, [None, *range(n_folds)], self.fold_threads(ranked.table))
+        return prune_at(tree, alphas, cross_validated_alpha(alphas, curves))

@@ -1,0 +1,142 @@
+"""Trees laid out for fast prediction. The layout is derived from a model when first needed, and never saved.
+
+A node is 16 bytes: a 64-bit test, the slot of the row's key that it reads, and its first child. Keys are integers
+that order as the values do. A column of numbers has two slots, which put missing values first and last; a column of
+few categories has one, and its test is a bit mask. A leaf is its own child, as is any node that needs `branch_of`.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from treewright._runtime.arrays import Array, frozen, offsets
+from treewright._runtime.errors import TreewrightError
+from treewright._runtime.jit import inline_helper, kernel
+from treewright.model.splits import IS_MISSING, LEAF, MULTIWAY, SUBSET, THRESHOLD, Splits, make_splits
+
+if TYPE_CHECKING:
+    from treewright.model.tree import Tree
+
+MOST_NODES = (1 << 31) - 1
+# The bit of a mask that stands for a missing category.
+MISSING_CODE = 63
+# The keys of a missing number, beyond those of the infinities.
+LOWEST_KEY, HIGHEST_KEY = -0x7FF0_0000_0000_0001, 0x7FF0_0000_0000_0001
+# Tests that no key passes. Their low bits are a row of `Packed.answers`, or a slow node's first child.
+LEAF_TEST, SLOW_TEST, PAYLOAD = 0x7FF8_0000_0000_0000, 0x7FFC_0000_0000_0000, 0xFFFF_FFFF
+_MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF
+_NO_SPLITS = make_splits((), (), (), (), ())
+
+
+class Packed(NamedTuple):
+    tests: Array  # int64 view of the nodes: node i's test is at 2 i
+    links: Array  # uint32 view: its slot is at 4 i + 2, its first child at 4 i + 3
+    roots: Array
+    scales: Array  # each tree's weight, over the largest, so that equal weights add without rounding
+    columns: Array  # those with slots: numbers, then categories
+    n_numbers: int
+    answers: Array  # rows of scores. Where there are classes, row c is certainty of class c, which most leaves share
+    slow: Splits  # every tree's splits, joined, if any node needs them
+
+
+@inline_helper
+def key_of(bits: int) -> int:
+    """From a float's bits to an integer in the same order, with both zeros equal."""
+    return bits if bits >= 0 else -(bits & _MAGNITUDE)
+
+
+def pack(trees: "tuple[Tree, ...]", weights: Array, used_columns: tuple[int, ...]) -> Packed:
+    schema = trees[0].schema
+    n_outputs, roots = schema.n_outputs, offsets([tree.n_nodes for tree in trees])
+    if roots[-1] > MOST_NODES:
+        raise TreewrightError(f"A model may have at most {MOST_NODES:,} nodes. Use fewer or smaller trees.")
+    columns = [(index, schema.columns[index]) for index in used_columns]
+    numbers = [index for index, column in columns if not column.is_nominal]
+    masked = [index for index, column in columns if column.is_nominal and len(column.categories) <= MISSING_CODE]
+    # Leaves read slot 0, so a spare slot keeps it from being a mask's.
+    slots = np.full(len(schema.columns) + 1, -1)
+    slots[numbers], slots[masked] = 2 * np.arange(len(numbers)), 2 * len(numbers) + 1 + np.arange(len(masked))
+
+    tests = np.empty(2 * roots[-1], np.int64)
+    links = tests.view(np.uint32)
+    n_answers, n_slow = n_outputs * schema.is_classification, 0
+    answers = np.empty((n_answers + sum(tree.n_leaves for tree in trees), n_outputs))
+    answers[:n_answers] = np.eye(n_answers, n_outputs)
+    for tree, root in zip(trees, roots.tolist(), strict=False):
+        figures, are_counts = tree.leaf_values, False
+        if figures is None:
+            # Figures for inner nodes are costly, and only class weights and empty leaves need them.
+            are_counts = tree.class_weight is None and not (tree.splits.kind == MULTIWAY).any()
+            figures = tree.leaf_counts if are_counts else tree.value[tree.is_leaf]
+        arrays = tree.splits, tree.splits.threshold.view(np.int64), slots, 2 * len(numbers) + 1, tests, links, root
+        while (result := _pack_tree(*arrays, frozen(figures), are_counts, answers, n_answers))[0] < 0:
+            figures, are_counts = tree.value[tree.is_leaf], False
+        n_answers, n_slow = result[0], n_slow + result[1]
+    return Packed(
+        tests,
+        links,
+        roots[:-1],
+        weights / weights.max(),
+        np.array(numbers + masked, np.int64),
+        len(numbers),
+        answers[:n_answers].reshape(-1),
+        _join([tree.splits for tree in trees]) if n_slow else _NO_SPLITS,
+    )
+
+
+def _join(all_splits: list[Splits]) -> Splits:
+    """Splits end to end. `first_child` then gives only the number of children."""
+    parts = [
+        (*splits[:4], np.diff(splits.first_child), np.diff(splits.first_item), splits.items, splits.coefficients)
+        for splits in all_splits
+    ]
+    return make_splits(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@kernel
+def _pack_tree(
+    splits: Splits,
+    threshold_bits: Array,
+    slots: Array,
+    first_mask_slot: int,
+    tests: Array,
+    links: Array,
+    root: int,
+    figures: Array,
+    are_counts: bool,
+    answers: Array,
+    n_answers: int,
+) -> tuple[int, int]:
+    """Returns the number of answers so far, or -1 on meeting a leaf with no counts, and the tree's slow nodes."""
+    n_outputs, leaf, n_slow = answers.shape[1], 0, 0
+    for node in range(len(splits.kind)):
+        kind, slot, route = splits.kind[node], slots[splits.column[node]], splits.missing[node]
+        test, child = 0, root + splits.first_child[node]
+        if kind == LEAF:
+            total, n_positive, positive = 0.0, 0, 0
+            for output in range(n_outputs):
+                total += figures[leaf, output]
+                n_positive += figures[leaf, output] != 0
+                positive = output if figures[leaf, output] != 0 else positive
+            if are_counts and total <= 0:
+                return -1, 0
+            test, slot, child = LEAF_TEST + positive, 0, root + node
+            if n_outputs == 1 or n_positive != 1 or not (are_counts or total == 1):
+                for output in range(n_outputs):
+                    answers[n_answers, output] = figures[leaf, output] / (total if are_counts else 1.0)
+                test, n_answers = LEAF_TEST + n_answers, n_answers + 1
+            leaf += 1
+        elif slot >= first_mask_slot and (kind == SUBSET or kind == IS_MISSING):  # noqa: SIM109
+            if kind == SUBSET:
+                test = _MAGNITUDE
+                for item in range(splits.first_item[node], splits.first_item[node + 1]):
+                    test &= ~(1 << splits.items[item])
+            test |= ~_MAGNITUDE if route == 1 else 0
+        elif slot >= 0 and (kind == THRESHOLD or kind == IS_MISSING):  # noqa: SIM109
+            test = key_of(threshold_bits[node]) if kind == THRESHOLD else HIGHEST_KEY - 1
+            slot += route == 1
+        else:
+            test, slot, child, n_slow = SLOW_TEST + child, 0, root + node, n_slow + 1
+        at = root + node
+        tests[2 * at], links[4 * at + 2], links[4 * at + 3] = test, slot, child
+    return n_answers, n_slow

@@ -1,0 +1,222 @@
+"""C4.5's pruning: a pessimistic estimate of each node's errors, with subtree raising."""
+
+import math
+from dataclasses import replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from treewright._runtime.arrays import Array, frozen, run_indices
+from treewright._runtime.jit import helper, kernel, unsigned
+from treewright._runtime.threads import checkpoint
+from treewright.data.table import Table
+from treewright.model.partition import partition, partition_in_two, plan_partition
+from treewright.model.splits import SPREAD, Splits, branch_of, take_splits
+from treewright.model.tree import Tree
+from treewright.pruning.losses import training_loss
+
+# A visit to a node: its place in the tree, its run of rows, the end of the rows in use, and what to do there.
+_PLACE, _START, _END, _TOP, _STEP, _FRAME_SIZE = range(6)
+_ENTER, _TRY_RAISING, _DECIDE, _TRIAL = range(4)
+# A simpler tree wins if its estimate is within this many errors.
+_PREFERENCE = 0.1 + 1e-6
+_ROWS_IN_A_CALL = 5_000_000
+
+
+def normal_quantile(confidence: float) -> float:
+    return NormalDist().inv_cdf(1 - confidence)
+
+
+@helper
+def added_errors(weight: float, errors: float, confidence: float, quantile: float) -> float:
+    """What to add to a leaf's errors to reach their upper confidence limit. `quantile` is `normal_quantile`'s."""
+    if weight <= 0:
+        return 0.0
+    counted = max(errors, 1.0)
+    added = max(weight - counted, 0.0)
+    if counted + 0.5 < weight:
+        share, square = (counted + 0.5) / weight, quantile * quantile
+        spread = quantile * math.sqrt(share * (1 - share) / weight + square / (4 * weight * weight))
+        added = weight * (share + square / (2 * weight) + spread) / (1 + square / weight) - counted
+    if errors >= 1:
+        return added
+    flawless = weight * (1 - confidence ** (1 / weight))
+    return flawless + errors * (added - flawless)
+
+
+def collapse_useless(tree: Tree) -> Tree:
+    """Replace by a leaf each subtree that makes no fewer training errors."""
+    errors = training_loss(tree)
+    return tree.collapse(tree.sum_up(errors[tree.is_leaf]) >= errors - 1e-3)
+
+
+class _State(NamedTuple):
+    """Indexed by place: the node whose split stands there (-1 for a leaf), its rows' counts, its estimated errors."""
+
+    standing: Array
+    counts: Array
+    estimates: Array
+    frames: Array
+    trial: Array  # the running estimate of a raised subtree, then room for one node's counts
+    bounds: Array
+    shares: Array
+
+
+def prune_by_errors(
+    tree: Tree, table: Table, weights: Array | None = None, confidence: float = 0.25, n_fixed_levels: int = 0
+) -> Tree:
+    """Prune a classification tree on the rows it was grown on. The first levels' splits are never raised over."""
+    splits, n_classes = tree.splits, tree.schema.n_outputs
+    weights = table.weights if weights is None else weights
+    rows = np.flatnonzero(weights).astype(np.uint32)
+    weights, n_rows, most_branches = weights[rows], len(rows), int(np.diff(splits.first_child).max())
+    state = _State(
+        np.where(tree.is_leaf, -1, np.arange(tree.n_nodes)),
+        np.zeros(tree.n_nodes * n_classes),
+        np.zeros(tree.n_nodes),
+        np.zeros((tree.n_nodes + 2) * _FRAME_SIZE, np.int64),
+        np.zeros(1 + n_classes),
+        np.empty(most_branches, np.int64),
+        np.empty(most_branches),
+    )
+    state.frames[_END] = state.frames[_TOP] = n_rows
+    factors = frozen(np.ones(n_classes) if tree.class_weight is None else tree.class_weight)
+    problem = splits, frozen(table.values), frozen(table.target, np.uint32), factors, tree.class_weight is not None
+    rule = (
+        float(confidence),
+        normal_quantile(confidence),
+        sum(level.stop - level.start for level in tree.levels[:n_fixed_levels]),
+    )
+    spare = np.empty(n_rows, np.int32), np.empty(n_rows, np.uint32), np.empty(n_rows)
+    height, room = 1, 3 * n_rows if tree.spreads else 0
+    while height:
+        checkpoint()
+        if room > len(rows):
+            rows, weights = np.resize(rows, 2 * room), np.resize(weights, 2 * room)
+        height, room = _prune(*problem, *rule, state, height, rows, weights, *spare)
+
+    levels = [np.zeros(1, np.int64)]
+    while len(levels[-1]):
+        inner = state.standing[levels[-1]]
+        inner = inner[inner >= 0]
+        levels.append(run_indices(splits.first_child[inner], splits.first_child[inner + 1] - splits.first_child[inner]))
+    places = np.concatenate(levels)
+    as_leaf = state.standing[places] < 0
+    pruned = take_splits(splits, np.where(as_leaf, places, state.standing[places]), as_leaf)
+    return replace(
+        tree, splits=pruned, leaf_counts=state.counts.reshape(-1, n_classes)[places[as_leaf]], leaf_values=None
+    )
+
+
+@helper
+def _estimate(counts: Array, factors: Array, confidence: float, quantile: float) -> tuple[float, float]:
+    """A leaf's estimated errors, and its weight."""
+    weight = largest = 0.0
+    for label in range(len(factors)):
+        weight, largest = weight + counts[label] * factors[label], max(largest, counts[label] * factors[label])
+    return weight - largest + added_errors(weight, weight - largest, confidence, quantile), weight
+
+
+@kernel
+def _prune(
+    splits: Splits,
+    values: Array,
+    labels: Array,
+    factors: Array,
+    class_weighted: bool,
+    confidence: float,
+    quantile: float,
+    n_fixed: int,
+    state: _State,
+    height: int,
+    all_rows: Array,
+    all_weights: Array,
+    all_branches: Array,
+    spare_rows: Array,
+    spare_weights: Array,
+) -> tuple[int, int]:
+    """Work through the stack of visits for a while. Returns its height, and the room for rows that it needs."""
+    standing, counts, estimates, frames, trial, bounds, shares = state
+    n_classes, budget = len(factors), _ROWS_IN_A_CALL + 0
+    while height and budget > 0:
+        frame = frames[(height - 1) * _FRAME_SIZE :]
+        place, start, end, top, step = frame[_PLACE], frame[_START], frame[_END], frame[_TOP], frame[_STEP]
+        node, rows, weights = standing[place], all_rows[start:end], all_weights[start:end]
+        own = trial[1:] if step == _TRIAL else counts[place * n_classes :]
+        budget -= len(rows) + 8
+        if node < 0:
+            for label in range(n_classes):
+                own[label] = 0.0
+            for position in range(len(rows)):
+                own[labels[rows[position]]] += weights[position]
+            estimate = _estimate(own, factors, confidence, quantile)[0]
+            if step == _TRIAL:
+                trial[0] += estimate
+            else:
+                estimates[place] = estimate
+            height -= 1
+            continue
+
+        first, n_branches = splits.first_child[node] + 0, splits.first_child[node + 1] - splits.first_child[node]
+        if step == _TRY_RAISING or step == _DECIDE:  # noqa: SIM109
+            as_it_stands, heaviest, most = 0.0, first, -1.0
+            for label in range(n_classes):
+                own[label] = 0.0
+            for child in range(first, first + n_branches):
+                as_it_stands += estimates[child]
+                weight = 0.0
+                for label in range(n_classes):
+                    own[label] += counts[child * n_classes + label]
+                    weight += counts[child * n_classes + label] * factors[label]
+                if weight >= most - 1e-6:
+                    heaviest, most = child, weight
+            as_leaf = _estimate(own, factors, confidence, quantile)[0]
+            if step == _TRY_RAISING and standing[heaviest] >= 0 and place >= n_fixed:
+                frame[_STEP], trial[0], height = _DECIDE, 0.0, _push(frames, height, heaviest, start, end, top, _TRIAL)
+                continue
+            raised = trial[0] if step == _DECIDE else math.inf
+            if as_leaf <= min(as_it_stands, raised) + _PREFERENCE:
+                standing[place], estimates[place], height = -1, as_leaf, height - 1
+            elif raised <= as_it_stands + _PREFERENCE:
+                standing[place], frame[_STEP] = standing[heaviest], _ENTER
+            else:
+                estimates[place], height = as_it_stands, height - 1
+            continue
+
+        branches, any_spread, base = all_branches[: len(rows)], False, start
+        for position in range(len(rows)):
+            branch = branch_of(splits, node, values, rows[position])
+            branches[position] = branch
+            any_spread |= branch == SPREAD
+        if n_branches == 2 and not any_spread:
+            bounds[0], bounds[1] = partition_in_two(rows, weights, branches, spare_rows, spare_weights), len(rows)
+        else:
+            for position in range(len(rows) if class_weighted else 0):
+                spare_weights[position] = weights[position] * factors[labels[rows[position]]]
+            parts = shares[:n_branches]
+            n_dealt = plan_partition(branches, spare_weights if class_weighted else weights, bounds, parts)
+            # Reordering a run does its owner no harm, but spread rows need a run of their own.
+            if any_spread:
+                base, top = top, top + n_dealt
+                if top > len(all_rows):
+                    return height, top
+            partition(
+                rows, weights, branches, bounds, parts, spare_rows, spare_weights, all_rows[base:], all_weights[base:]
+            )
+        if step == _TRIAL:
+            height -= 1
+        else:
+            frame[_STEP] = _TRY_RAISING
+        for branch in range(n_branches):
+            begin = base + (bounds[unsigned(branch - 1)] if branch else 0)
+            if step == _ENTER or begin < base + bounds[branch]:
+                height = _push(frames, height, first + branch, begin, base + bounds[branch], top, step)
+    return height, 0
+
+
+@helper
+def _push(frames: Array, height: int, place: int, start: int, end: int, top: int, step: int) -> int:
+    frame = frames[height * _FRAME_SIZE :]
+    frame[_PLACE], frame[_START], frame[_END], frame[_TOP], frame[_STEP] = place, start, end, top, step
+    return height + 1

@@ -1,0 +1,66 @@
+"""Pruning a tree that is already fitted."""
+
+from numbers import Integral, Real
+from typing import Any
+
+from treewright._runtime.errors import TreewrightError
+from treewright.data.table import Table
+from treewright.data.tables import table_for
+from treewright.model.importing import as_model
+from treewright.model.tree import Tree
+from treewright.pruning.cost_complexity import collapse_alphas, prune_at
+from treewright.pruning.losses import RISKS, held_out_loss, training_loss
+from treewright.pruning.size import best_subtree
+from treewright.pruning.validation import reduce_error
+
+
+def prune(
+    tree: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    max_leaves: int | None = None,
+    alpha: float | None = None,
+    risk: str = "gini",
+    sample_weight: Any = None,
+) -> Tree:
+    """A smaller tree. The one given is not changed.
+
+    Args:
+        X, y: Rows that the tree was not grown on. A subtree stays only if it does better on them than a leaf.
+        max_leaves: Keep the subtree of at most this size with the fewest errors, on `X` if given, else in training.
+        alpha: The price of a leaf, as scikit-learn's `ccp_alpha`.
+        risk: What `alpha` is weighed against: "gini", "entropy" or "error". A regression uses squared error.
+    """
+    model = as_model(tree)
+    if not isinstance(model, Tree):
+        raise TreewrightError(
+            f"Only a single tree can be pruned, not a {type(model).__name__}. For a forest, use shrink."
+        )
+    if (X is None) != (y is None):
+        raise TreewrightError("Pruning on rows needs both X and y.")
+    table = None if X is None else table_for(model.schema, X, y, sample_weight, model.used_columns)
+    return prune_tree(model, table, max_leaves, alpha, risk)
+
+
+def prune_tree(
+    tree: Tree, table: Table | None, max_leaves: int | None = None, alpha: float | None = None, risk: str = "gini"
+) -> Tree:
+    """`prune`, on encoded rows."""
+    if table is None and max_leaves is None and alpha is None:
+        raise TreewrightError("Say how to prune: give max_leaves, alpha, or rows to prune on.")
+    if max_leaves is not None and not (isinstance(max_leaves, Integral) and max_leaves >= 1):
+        raise TreewrightError(f"max_leaves must be a whole number, 1 or more, not {max_leaves!r}.")
+    if alpha is not None and not (isinstance(alpha, Real) and alpha >= 0):
+        raise TreewrightError(f"alpha must be a number, 0 or more, not {alpha!r}.")
+    if risk not in RISKS:
+        raise TreewrightError(f"risk must be one of {', '.join(RISKS)}, not {risk!r}.")
+    if alpha:
+        tree = prune_at(tree, collapse_alphas(tree, training_loss(tree, risk)), alpha)
+    if table is not None:
+        tree = reduce_error(tree, held_out_loss(tree, table))
+    if max_leaves is not None and tree.n_leaves > max_leaves:
+        errors = training_loss(tree) if table is None else held_out_loss(tree, table)
+        # Impurity settles ties, and keeps the structure around a class too rare to win a leaf.
+        tree = best_subtree(tree, errors + 1e-6 * training_loss(tree, "gini"), int(max_leaves))
+    return tree
