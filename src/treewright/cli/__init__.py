@@ -1,6 +1,7 @@
 """The command line. Each command is the function `command` of the module named after it."""
 
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -36,6 +37,8 @@ _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with _plain_notes():
             status = _dispatch(sys.argv[1:] if arguments is None else list(arguments))

@@ -20,4 +20,8 @@ def small_until_shown_large() -> Iterator[None]:
 def note_size(cells: int) -> None:
     """Say how many cells or nodes were read, or are about to be worked on. Many end the short job."""
     if cells > _MOST_CELLS:
-        _short.close()
+        end_short_job()
+
+
+def end_short_job() -> None:
+    _short.close()

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 import treewright
-from treewright._runtime.errors import TreewrightError, suggestion
+from treewright._runtime.errors import TreewrightError, note, suggestion
 from treewright.cli.job import note_size
 from treewright.cli.options import Group, split_names
+from treewright.data.files import naming_file, read_batches
+from treewright.data.tables import table_for, table_from_file
+from treewright.export.captions import counted
 
 if TYPE_CHECKING:
     import polars
@@ -59,22 +62,20 @@ class Reading(Group):
         """Keywords for the functions of `data.files`."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
-    def frame(self, path: Path, model: "Model | None" = None) -> "polars.DataFrame":
-        """A whole file. Read for a model, its cells stay as they were typed."""
-        frame = treewright.read_table(path, schema=model.schema if model else None, **self.given)
+    def frame(self, path: Path, model: "Model | Table | None" = None) -> "polars.DataFrame":
+        """A whole file. Read for a model, or like a table, its cells stay as they were typed."""
+        frame = treewright.read_table(str(path), schema=None if model is None else model.schema, **self.given)
         note_size(frame.height * frame.width)
         return frame
 
     def batches(self, path: Path, model: "Model") -> Iterator["polars.DataFrame"]:
         """A file for a model, a piece at a time."""
-        from treewright.data.files import read_batches
-
-        for frame in read_batches(path, model.schema, **self.given):
+        for frame in read_batches(str(path), model.schema, **self.given):
             note_size(frame.height * frame.width)
             yield frame
 
     def labelled(
-        self, path: Path, model: "Model", target: str | None = None
+        self, path: Path, model: "Model | Table", target: str | None = None
     ) -> tuple["polars.DataFrame", "polars.Series"]:
         """X and y for a model. X keeps every column, since a model ignores those that it does not know."""
         frame = self.frame(path, model)
@@ -89,19 +90,26 @@ class Reading(Group):
     def table(
         self,
         path: Path,
-        model: "Model",
+        model: "Model | Table",
         target: str | None = None,
         weight: str | None = None,
         every_column: bool = False,
     ) -> "Table":
         """Labelled rows encoded for a model: the columns that it tests, or every one that it was fitted on."""
-        from treewright.data.tables import table_for
-
         X, y = self.labelled(path, model, target)
         if weight is not None and weight not in X.columns:
             raise TreewrightError(f"{path} has no column {weight!r} for --weight.{suggestion(weight, X.columns)}")
         weights = None if weight is None else X[weight]
-        return table_for(model.schema, X, y, weights, None if every_column else model.used_columns)
+        # A forest knows its training table by all of its columns.
+        every_column |= getattr(model, "bagging", None) is not None and set(model.schema.names) <= set(X.columns)
+        needed = None if every_column else getattr(model, "used_columns", None)
+        with naming_file(str(path)):
+            table = table_for(model.schema, X, y, weights, needed)
+            if not len(table):
+                raise TreewrightError(f"No row has a right answer in {y.name!r}. Give labelled rows.")
+        if table.n_unlabelled:
+            note(f"{path}: left out {counted(table.n_unlabelled, 'row')} with no {y.name!r}.")
+        return table
 
 
 @dataclass(frozen=True)
@@ -125,14 +133,12 @@ class Training(Group):
 
     def table(self, path: Path, reading: Reading, learner: "Learner") -> "Table":
         """The file as a table for the learner, whose settings say which columns are categories or identifiers."""
-        from treewright.data.tables import table_from_file
-
         table = table_from_file(
-            path,
+            str(path),
             self.target,
             weight=self.weight,
             ignore=split_names(self.ignore),
-            task=self.task or (learner.tasks[0] if len(learner.tasks) == 1 else None),
+            task=self.task,
             class_weight=getattr(learner, "class_weight", None),
             categorical_features=learner.categorical_features,
             keep_identifiers=learner.keep_identifiers,

@@ -1,6 +1,7 @@
 """A learner's settings as options, generated from its fields."""
 
 import contextlib
+import re
 from collections.abc import Iterable
 from dataclasses import Field, fields
 from inspect import Parameter
@@ -12,7 +13,7 @@ from typer import Option
 from treewright._runtime.errors import TreewrightError
 from treewright.catalogue import LEARNER_NAMES, learner_class
 from treewright.cli.options import Group, split_names
-from treewright.learners.base import Learner
+from treewright.learners.base import ClassWeighted, Learner
 
 DEFAULT_LEARNER = "tree"
 
@@ -26,6 +27,13 @@ LearnerName = Annotated[
 ]
 
 _SHORTER_FLAGS = {"categorical_features": "--categorical", "random_state": "--seed"}
+_SETTINGS_OF_A_WHOLE_FIT = {field.name for field in fields(ClassWeighted)}  # type: ignore[arg-type]
+_EXAMPLES = {
+    "class_weight": "no=1,yes=5",
+    "costs": '"actual>answered=5,good>bad=1"',
+    "estimator": "a name, such as c45",
+}
+_PAIR = re.compile(r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)", re.DOTALL)
 _WORDS = {"none": None, "true": True, "false": False}
 
 
@@ -68,16 +76,21 @@ class Settings(Group):
         else:
             kind, metavar = str | None, "VALUE"
             help += f" Takes {allowed.description}." if allowed else ""
-            help += " For example: no=1,yes=5." if name == "class_weight" else ""
+            help += f" Write it as {_EXAMPLES[name]}." if name in _EXAMPLES else ""
             help += "" if field.default is None else f"  [default: {field.default}]"
         flags = [_SHORTER_FLAGS[name]] if name in _SHORTER_FLAGS else []
         return cls.option(name, kind, Option(*flags, flag(name), metavar=metavar, help=help))
 
-    def learner(self, name: str, *, strict: bool = True, **defaults: Any) -> Learner:
+    def learner(self, name: str, *, strict: bool = True) -> Learner:
         """The named learner with the typed settings. Unless `strict`, those that it lacks are passed over."""
         declared = settings_of(name)
-        values = dict(defaults)
-        for setting, text in self.typed.items():
+        values: dict[str, Any] = {}
+        typed = dict(self.typed)
+        if "estimator" in declared and (bagged := typed.pop("estimator", None)):
+            # Settings for one tree go to the learner that is bagged.
+            own = (settings_of(bagged).keys() - _SETTINGS_OF_A_WHOLE_FIT) & typed.keys()
+            values["estimator"] = Settings(**{setting: typed.pop(setting) for setting in own}).learner(bagged)
+        for setting, text in typed.items():
             if setting in declared:
                 values[setting] = _value(declared[setting], text)
             elif strict:
@@ -110,12 +123,27 @@ def _value(field: Field[Any], text: Any) -> Any:
         return text
     if _is_list(field):
         return split_names(text)
-    if field.name == "estimator":
-        return learner_class(text)()
     if field.name == "class_weight" and "=" in text:
-        pairs = (pair.rpartition("=") for pair in text.split(","))
-        return {label.strip(): _literal(weight) for label, _, weight in pairs}
+        return _pairs(field.name, text)
+    if field.name == "costs":
+        return {_mistake(pair): cost for pair, cost in _pairs(field.name, text).items()}
     return _literal(text)
+
+
+def _pairs(setting: str, text: str) -> dict[str, Any]:
+    """a=1,b=2 as a dict. A label may itself hold commas and equals signs, as <=50K does."""
+    found = list(_PAIR.finditer(text))
+    if not found or found[-1].end() < len(text):
+        raise TreewrightError(f"Cannot read {flag(setting)} {text!r}. Write it as {_EXAMPLES[setting]}.")
+    return {pair[1].strip(): float(pair[2]) for pair in found}
+
+
+def _mistake(text: str) -> tuple[str, str]:
+    """actual>answered as a pair. Either class may itself begin with >."""
+    actual, _, answered = text[1:].partition(">")
+    if not answered:
+        raise TreewrightError(f"Cannot read {text!r} in --costs. Write it as {_EXAMPLES['costs']}.")
+    return (text[0] + actual).strip(), answered.strip()
 
 
 def _literal(text: str) -> Any:

@@ -3,7 +3,7 @@
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from treewright._runtime.errors import TreewrightError
 from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_map
 from treewright.data.table import Table
+from treewright.growth.sampling import in_bag_counts, out_of_bag_scores
 from treewright.inspection.performance import Performance
 from treewright.learners.base import Learner
 from treewright.model.base import Model, decide
@@ -20,8 +21,7 @@ from treewright.model.forest import Forest
 N_FOLDS = 5
 # From here on, one fold alone holds enough rows to measure accuracy within about two points.
 _ROWS_FOR_ONE_FOLD = 10_000
-# With fewer, a row's out-of-bag trees are too few to stand for the forest.
-_TREES_FOR_OUT_OF_BAG = 30
+_FEWEST_VOTERS = 3
 
 
 class Fit(NamedTuple):
@@ -104,19 +104,17 @@ def cross_validate(
     return Estimate(_on_rows(table, rows, answers[rows]), method, rows, tuple(fits))
 
 
-def out_of_bag(model: Model, table: Table) -> Estimate | None:
+def out_of_bag(model: Model, table: Table, n_jobs: int | None = None) -> Estimate | None:
     """Answer each training row by the trees that did not draw it. None unless this is a forest's own table."""
-    if not isinstance(model, Forest) or model.bagging is None or len(model.trees) < _TREES_FOR_OUT_OF_BAG:
+    counts = in_bag_counts(model, table) if isinstance(model, Forest) else None
+    if counts is None:
         return None
-    from treewright.model.bagging import fingerprint, out_of_bag_scores
-
-    if model.bagging.fingerprint != fingerprint(table):
+    in_bag = counts > 0
+    n_voters = len(in_bag) - in_bag.sum(axis=0)
+    # In a small forest, or for heavy rows that nearly every tree draws, too few trees are left to stand for it.
+    if np.average(n_voters >= _FEWEST_VOTERS, weights=table.weights) < 0.95:
         return None
-    scores = out_of_bag_scores(model, table)
-    rows = np.flatnonzero(~np.isnan(scores[:, 0]))
-    # Heavy rows are drawn by every tree, and the light ones that remain do not stand for the table.
-    if table.weights[rows].sum() < 0.99 * table.weights.sum():
-        return None
+    scores, rows = out_of_bag_scores(cast(Forest, model), table, n_jobs, in_bag), np.flatnonzero(n_voters)
     answers = decide(scores[rows]) if table.schema.is_classification else scores[rows, 0]
     return Estimate(_on_rows(table, rows, answers), "out-of-bag votes", rows)
 
@@ -127,7 +125,7 @@ def estimate(
     """What to expect on new rows from the learner's `model` of the whole table. None for a table of one row."""
     if len(table) < 2:
         return None
-    by_votes = None if model is None else out_of_bag(model, table)
+    by_votes = None if model is None else out_of_bag(model, table, learner.n_jobs)
     return by_votes or cross_validate(learner, table, usual_folds(table, learner.generator()), validation)
 
 

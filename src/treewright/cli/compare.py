@@ -1,0 +1,134 @@
+"""treewright compare"""
+
+from dataclasses import replace
+from statistics import fmean, median
+from typing import Annotated, Any, NamedTuple
+
+from typer import Option
+
+from treewright._runtime.errors import TreewrightError
+from treewright._runtime.progress import progress
+from treewright.catalogue import LEARNER_NAMES
+from treewright.cli.job import end_short_job
+from treewright.cli.options import DataFile, Json, split_names
+from treewright.cli.printing import accuracy_text, aligned, emit, emit_json
+from treewright.cli.reading import Reading, Training
+from treewright.cli.settings import DEFAULT_LEARNER, Settings, flag, settings_of
+from treewright.cli.wording import baseline_line, how_read, interval_text, r_squared_text
+from treewright.data.describe import describe
+from treewright.export.captions import amount, count
+from treewright.inspection.evaluation import N_FOLDS, Estimate, cross_validate, stratified_folds
+from treewright.learners.base import Learner
+
+# Each classic learner unpruned, pre-pruned and post-pruned, and then the default.
+_USUAL = (
+    *("id3:none", "id3:pre", "id3:reduced-error"),
+    *("c45:none", "c45:pre", "c45:error-based"),
+    *("cart:none", "cart:pre", "cart:cost-complexity"),
+    DEFAULT_LEARNER,
+)
+
+
+class _Entry(NamedTuple):
+    name: str
+    learner: Learner
+
+    @property
+    def pruning(self) -> str | None:
+        return str(self.learner.pruning or "none") if hasattr(self.learner, "pruning") else None
+
+
+def command(
+    data: DataFile,
+    training: Training,
+    reading: Reading,
+    settings: Settings,
+    learner: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help=f"One of {', '.join(LEARNER_NAMES)}; or NAME:PRUNING, such as cart:none. Repeatable.",
+        ),
+    ] = None,
+    pruning: Annotated[
+        list[str] | None, Option(metavar="KIND", help="Try each learner with this pruning. Repeatable.")
+    ] = None,
+    folds: Annotated[int, Option(min=2, metavar="N", help="The number of folds.")] = N_FOLDS,
+    as_json: Json = False,
+) -> None:
+    """Cross-validate learners and prunings on the same folds, and table their accuracy, size and time.
+
+    By default: ID3, C4.5 and CART, each unpruned, pre-pruned and post-pruned, and the default tree. A setting, such
+    as --max-depth, applies to every learner that has it.
+    """
+    entries = [_entry(text, settings) for text in _wanted(split_names(learner), split_names(pruning))]
+    for setting in settings.typed:
+        if not any(hasattr(entry.learner, setting) for entry in entries):
+            raise TreewrightError(f"None of these learners has the setting {flag(setting)}. Leave it out.")
+    # The table carries the class weights, so it is read for a learner that has them.
+    reader = max(entries, key=lambda entry: hasattr(entry.learner, "class_weight")).learner
+    table = training.table(data, reading, reader)
+    if not learner and not table.schema.is_classification:
+        entries = [entry for entry in entries if "regression" in entry.learner.tasks]
+    # Times would not be comparable if the first learners ran uncompiled.
+    end_short_job()
+
+    fold_of = stratified_folds(table, folds, reader.generator())
+    results = []
+    with progress("Comparing", len(entries)) as advance:
+        for entry in entries:
+            own = table if hasattr(entry.learner, "class_weight") else replace(table, class_weight=None)
+            results.append(cross_validate(entry.learner, own, fold_of, one_at_a_time=True))
+            advance()
+
+    figures = [_figures(entry, result) for entry, result in zip(entries, results, strict=True)]
+    if as_json:
+        emit_json({"table": describe(table), "method": results[0].method, "results": figures})
+        return
+    emit(how_read(table))
+    emit(f"\n{_as_table(figures, results)}\n\n{baseline_line(results[0].performance)}")
+    emit(f"By {results[0].method}, on the same folds. Size is the mean over the folds, and time the median.")
+
+
+def _wanted(learners: list[str], prunings: list[str]) -> list[str]:
+    """Each contender as NAME or NAME:PRUNING."""
+    if not prunings:
+        return list(dict.fromkeys(learners or _USUAL))
+    wanted = []
+    for name in learners or ("id3", "c45", "cart"):
+        prunable = ":" not in name and "pruning" in settings_of(name)
+        wanted += [f"{name}:{kind}" for kind in prunings] if prunable else [name]
+    return list(dict.fromkeys(wanted))
+
+
+def _entry(text: str, settings: Settings) -> _Entry:
+    name, _, pruning = text.partition(":")
+    if pruning and "pruning" not in settings_of(name):
+        raise TreewrightError(f"The learner {name} has no choice of pruning. Write --learner {name}.")
+    return _Entry(name, Settings(**settings.typed, pruning=pruning or None).learner(name, strict=False))
+
+
+def _figures(entry: _Entry, result: Estimate) -> dict[str, Any]:
+    leaves = [fit.n_leaves for fit in result.fits if fit.n_leaves is not None]
+    return {
+        "learner": entry.name,
+        "pruning": entry.pruning,
+        **result.performance.figures(by_class=False),
+        "n_leaves": fmean(leaves) if leaves else None,
+        "n_nodes": fmean(fit.n_nodes for fit in result.fits),
+        "seconds": median(fit.seconds for fit in result.fits),
+    }
+
+
+def _as_table(figures: list[dict[str, Any]], results: list[Estimate]) -> str:
+    classification = results[0].performance.schema.is_classification
+    rows = []
+    for row, result in zip(figures, results, strict=True):
+        if classification:
+            scores = [accuracy_text(row["accuracy"]), interval_text(result.performance)]
+        else:
+            scores = [r_squared_text(row["r_squared"]), amount(row["rmse"]), amount(row["mae"])]
+        sizes = ["-" if row[name] is None else count(row[name]) for name in ("n_leaves", "n_nodes")]
+        rows.append([row["learner"], row["pruning"] or "-", *scores, *sizes, f"{row['seconds'] * 1e3:,.1f} ms"])
+    headings = ["accuracy", "95% interval"] if classification else ["R squared", "RMSE", "MAE"]
+    return aligned(["learner", "pruning", *headings, "leaves", "nodes", "fit time"], rows, left=2)

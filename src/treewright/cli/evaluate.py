@@ -1,0 +1,86 @@
+"""treewright evaluate"""
+
+import numpy as np
+
+from treewright.cli.options import DataFile, Json, ModelFile
+from treewright.cli.printing import accuracy_text, aligned, emit, emit_json
+from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_model
+from treewright.cli.wording import baseline_line, interval_text, score_name, score_text, size
+from treewright.export.captions import class_names, count, counted
+from treewright.inspection.evaluation import evaluate, out_of_bag
+from treewright.inspection.performance import Performance
+from treewright.inspection.provenance import was_fitted_on
+
+_MOST_CLASSES_IN_A_MATRIX = 30
+_CONFUSIONS_LISTED = 20
+
+_MEANINGS = {
+    "given rows": "This holds for new rows only if the model was neither fitted nor pruned on any of these.",
+    "training rows": "These are the rows that the model was fitted on, so this is no estimate of its accuracy."
+    " For that, evaluate on other rows, or see what treewright fit prints.",
+    "out-of-bag votes": "These are the rows that the forest was fitted on, so each was answered only by the trees"
+    " that did not draw it.",
+}
+
+
+def command(
+    model_file: ModelFile,
+    data: DataFile,
+    reading: Reading,
+    target: TargetColumn = None,
+    weight: WeightColumn = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model on labelled rows: accuracy, confusion matrix and figures for each class, or a regression's errors.
+
+    Give it rows that the model was neither fitted nor pruned on.
+    """
+    model = load_model(model_file)
+    table = reading.table(data, model, target, weight)
+    if by_votes := out_of_bag(model, table):
+        performance, basis = by_votes.performance, by_votes.method
+    else:
+        performance, basis = evaluate(model, table), "training rows" if was_fitted_on(model, table) else "given rows"
+
+    if as_json:
+        emit_json({"basis": basis, "meaning": _MEANINGS[basis], **performance.figures(), "model": size(model)})
+        return
+    blocks = [f"{_headline(performance, basis)}\n{baseline_line(performance)}\n{_MEANINGS[basis]}"]
+    if model.schema.is_classification:
+        names = class_names(model.schema)
+        blocks += [_confusion(performance, names), _by_class(performance, names)]
+        if performance.unknown_rows:
+            blocks.append(
+                f"Counted as wrong: {counted(performance.unknown_rows, 'row')} of classes that the model lacks."
+            )
+    emit("\n\n".join(blocks))
+
+
+def _headline(performance: Performance, basis: str) -> str:
+    if basis == "training rows":
+        name = "Agreement" if performance.schema.is_classification else "R squared"
+        return f"{name} on its own {counted(performance.rows, 'training row')}: {score_text(performance)}"
+    line = f"{score_name(performance)} on {counted(performance.rows, 'row')}: {score_text(performance)}"
+    line += ", by out-of-bag votes" if basis == "out-of-bag votes" else ""
+    return f"{line} (95% interval {interval_text(performance)})" if performance.schema.is_classification else line
+
+
+def _confusion(performance: Performance, names: list[str]) -> str:
+    confusion = performance.confusion
+    if len(names) <= _MOST_CLASSES_IN_A_MATRIX:
+        rows = [[name, *map(count, row)] for name, row in zip(names, confusion.tolist(), strict=True)]
+        return "Confusion matrix\n" + aligned(["actual \\ predicted", *names], rows)
+    actual, predicted = confusion.nonzero()
+    wrong = np.flatnonzero(actual != predicted)
+    worst = wrong[np.argsort(-confusion[actual[wrong], predicted[wrong]], kind="stable")[:_CONFUSIONS_LISTED]]
+    rows = [[names[actual[at]], names[predicted[at]], count(confusion[actual[at], predicted[at]])] for at in worst]
+    return "Commonest confusions (--json has the matrix)\n" + aligned(["actual", "predicted", "rows"], rows, left=2)
+
+
+def _by_class(performance: Performance, names: list[str]) -> str:
+    rows = [
+        [name, count(one.rows), *map(accuracy_text, (one.precision, one.recall, one.f1))]
+        for name, one in zip(names, performance.classes, strict=True)
+    ]
+    balanced = f"Balanced accuracy (mean recall): {accuracy_text(performance.balanced_accuracy)}"
+    return f"{aligned(['class', 'rows', 'precision', 'recall', 'F1'], rows)}\n{balanced}"

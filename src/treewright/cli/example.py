@@ -1,0 +1,41 @@
+"""treewright example"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from treewright._runtime.errors import TreewrightError
+from treewright._runtime.files import write_text
+from treewright.cli.printing import tell
+from treewright.export.phrases import format_number
+
+_TARGETS = {"iris": "species", "diabetes": "progression"}
+_CREDITS = {
+    "iris": "Measured by Edgar Anderson; published by R. A. Fisher, Annals of Eugenics 7 (1936).",
+    "diabetes": "From Efron, Hastie, Johnstone and Tibshirani, Least Angle Regression, Annals of Statistics (2004).",
+}
+
+
+def command(
+    name: Annotated[
+        Literal["iris", "diabetes"], Argument(metavar="NAME", help="iris has classes; diabetes is a regression.")
+    ] = "iris",
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to write it; NAME.csv by default.")
+    ] = None,
+) -> None:
+    """Write an example table, from the copy that comes with scikit-learn."""
+    from sklearn import datasets
+
+    example = datasets.load_iris() if name == "iris" else datasets.load_diabetes(scaled=False)
+    header = [column.removesuffix(" (cm)").replace(" ", "_") for column in example.feature_names]
+    answers = example.target_names[example.target] if name == "iris" else map(format_number, example.target)
+    rows = [[*map(format_number, row), answer] for row, answer in zip(example.data, answers, strict=True)]
+    text = "".join(",".join(row) + "\n" for row in ([*header, _TARGETS[name]], *rows))
+
+    path = output or Path(f"{name}.csv")
+    if output is None and path.exists() and path.read_bytes() != text.encode():
+        raise TreewrightError(f"There is already another {path} here. Choose a path with --output.")
+    write_text(path, text)
+    tell(f"Wrote {len(rows)} rows to {path}. {_CREDITS[name]} Copied from scikit-learn.")

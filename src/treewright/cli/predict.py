@@ -1,0 +1,121 @@
+"""treewright predict"""
+
+import gzip
+import sys
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Annotated, Any
+
+import polars as pl
+from typer import Option
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError, note, suggestion
+from treewright._runtime.files import atomic_write
+from treewright.cli.options import DataFile, ModelFile, Output, split_names
+from treewright.cli.reading import Reading, load_model
+from treewright.cli.spreadsheets import as_text, cell_as_text
+from treewright.data.encoding import UnseenCategories, encode
+from treewright.data.files import naming_file
+from treewright.model.base import Model, decide
+
+# Rows are scored in pieces of at most this many scores, so that many classes take no more memory than few.
+_MOST_SCORES = 1 << 22
+
+
+def command(
+    model_file: ModelFile,
+    data: DataFile,
+    reading: Reading,
+    proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Copy an input column, such as an identifier. Repeatable.")
+    ] = None,
+    keep_all: Annotated[bool, Option("--keep-all", help="Copy every input column.")] = False,
+    raw: Annotated[
+        bool, Option("--raw", help="Put no apostrophe before text that a spreadsheet would run as a formula.")
+    ] = False,
+    output: Output = None,
+) -> None:
+    """Answer each row of a file, in order, as CSV with the answer in `prediction`.
+
+    The file is read a piece at a time, so it may be larger than memory.
+    """
+    suffixes = [suffix.lower() for suffix in output.suffixes[-2:]] if output else []
+    if suffixes and suffixes[-1] in (".parquet", ".xlsx", ".xls", ".arff", ".json"):
+        raise TreewrightError(f"predict writes text, not {suffixes[-1]}. End --output in .csv, .tsv or .csv.gz.")
+    model = load_model(model_file)
+    if proba and not model.schema.is_classification:
+        raise TreewrightError(f"{model_file} predicts numbers, which have no probabilities. Leave out --proba.")
+
+    with ExitStack() as files:
+        stream: IO[bytes] = sys.stdout.buffer if output is None else files.enter_context(atomic_write(output))
+        if suffixes[-1:] == [".gz"]:
+            stream = files.enter_context(gzip.GzipFile("", "wb", 1, stream, mtime=0))  # type: ignore[assignment]
+        files.enter_context(_unseen_categories_added_up())
+        header = True
+        for batch in reading.batches(data, model):
+            with naming_file(str(data)):
+                values = encode(model.schema, batch, model.used_columns)
+            kept = batch if keep_all else _kept(batch, keep, data)
+            for start, answers in _answers(model, values, proba):
+                rows = _joined(kept.slice(start, answers.height), answers)
+                if not raw:
+                    rows = rows.with_columns(as_text(pl.col(pl.String))).rename(cell_as_text)
+                # Written by Python, which reports a closed pipe or a full disk as what it is.
+                stream.write(rows.write_csv(include_header=header, separator=",\t"[".tsv" in suffixes]).encode())
+                header = False
+
+
+@contextmanager
+def _unseen_categories_added_up() -> Iterator[None]:
+    """One note for each column of the file, in place of one for each batch."""
+    counts: dict[str, Counter[Any]] = defaultdict(Counter)
+    show = warnings.showwarning
+
+    def add_up(message: Any, *details: Any) -> None:
+        if isinstance(unseen := next(iter(message.args), None), UnseenCategories):
+            counts[unseen.name].update(unseen.counts)
+        else:
+            show(message, *details)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = add_up  # type: ignore[assignment]
+        yield
+    for name, total in counts.items():
+        note(UnseenCategories(name, total))
+
+
+def _kept(batch: pl.DataFrame, keep: list[str] | None, data: Path) -> pl.DataFrame:
+    names = dict.fromkeys(split_names(keep, batch.columns))
+    for name in names:
+        if name not in batch.columns:
+            raise TreewrightError(f"{data} has no column {name!r} to keep.{suggestion(name, batch.columns)}")
+    return pl.DataFrame([batch[name] for name in names])
+
+
+def _answers(model: Model, values: Array, proba: bool) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Pieces of the batch's answers, each with the row that it starts at."""
+    schema = model.schema
+    labels = [str(label) for label in schema.target.categories]
+    step = max(1, _MOST_SCORES // schema.n_outputs)
+    for start in range(0, len(values) or 1, step):
+        scores = model.scores(values[start : start + step])
+        columns = {"prediction": pl.Series(labels).gather(decide(scores)) if labels else pl.Series(scores[:, 0])}
+        if proba:
+            columns |= {f"probability_{label}": pl.Series(scores[:, code]) for code, label in enumerate(labels)}
+        yield start, pl.DataFrame(columns)
+
+
+def _joined(kept: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
+    """The kept columns, then the answers, whose names come first where the two clash."""
+    for name in set(kept.columns).intersection(answers.columns):
+        renamed = f"input_{name}"
+        while renamed in kept.columns:
+            renamed = f"input_{renamed}"
+        note(f"The input column {name!r} is written as {renamed!r}.")
+        kept = kept.rename({name: renamed})
+    return pl.DataFrame([*kept.get_columns(), *answers.get_columns()])
