@@ -7,11 +7,12 @@ from itertools import islice
 from typing import NamedTuple, TextIO
 
 from treewright._runtime.errors import TreewrightError
+from treewright.data.libraries import vector_of
 from treewright.data.moments import read_moment
 from treewright.data.numerals import read_numbers
 from treewright.data.schema import Kind
 from treewright.data.sources import Source
-from treewright.data.vectors import Coded, Vector, vector_of
+from treewright.data.vectors import Coded, Vector
 
 _BLOCK_CELLS = 1 << 20
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

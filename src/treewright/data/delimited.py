@@ -22,7 +22,7 @@ def read_blocks(stream: TextIO, options: ReadOptions, expected: Collection[str] 
     """At least one block. With `expected` names the rows are to be predicted, so a row of empty cells stays."""
     csv.field_size_limit(max(csv.field_size_limit(), BLOCK))
     text = stream.read(FIRST_BLOCK) + stream.readline()
-    if "\0" in text[:100]:
+    if 4 * text.count("\0", 0, 100) > min(len(text), 100):
         raise UnicodeError
     delimiter, n_lines = options.delimiter, 0
     if declared := re.match(r'"?sep=(.)"?[ \t]*(?:\r\n|\n|\r)', text):

@@ -45,8 +45,8 @@ def encode(schema: Schema, X: Any, needed: Sequence[int] | None = None) -> Array
     ):
         return source.matrix[:, : len(schema.columns)]
     values = np.zeros((source.n_rows, len(schema.columns)), order="F")
-    for index, position in zip(indices, positions, strict=True):
-        column, vector = schema.columns[index], source.vector(position)
+    for index, vector in zip(indices, source.vectors(positions), strict=True):
+        column = schema.columns[index]
         try:
             if unseen := encode_vector(column, vector, values[:, index]):
                 note(UnseenCategories(column.name, unseen))

@@ -10,11 +10,12 @@ import polars as pl
 from treewright.data.cells import CellError, encode_vector
 from treewright.data.encoding import refuse_repeated_names
 from treewright.data.inference import settle, settle_table
+from treewright.data.libraries import vector_of
 from treewright.data.moments import DAY
 from treewright.data.numerals import EXACT, evident_decimal, is_whole
 from treewright.data.schema import Column, Kind, Schema
 from treewright.data.sources import Source
-from treewright.data.vectors import Coded, Numbers, Vector, vector_of
+from treewright.data.vectors import Coded, Numbers, Vector
 
 
 def inferred_frame(source: Source, categorical: Collection[int]) -> pl.DataFrame:
@@ -33,7 +34,7 @@ def inferred_frame(source: Source, categorical: Collection[int]) -> pl.DataFrame
         return vector
 
     positions = range(len(source.names))
-    for position, vector in settle_table(replace(source, cells=noting_declared), positions, categorical):
+    for position, vector in settle_table(replace(source, cells=noting_declared), categorical):
         if position not in found:
             series = _series(vector)
             is_declared = position in declared and vector.kind is Kind.CATEGORY

@@ -13,10 +13,11 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import Note, TreewrightError
 from treewright.data.inference import settle
+from treewright.data.libraries import library_of, vector_of
 from treewright.data.numerals import EXACT, OTHER_MARK, PADDED
 from treewright.data.schema import Kind
 from treewright.data.sources import Source
-from treewright.data.vectors import Coded, Numbers, Vector, library_of, vector_of
+from treewright.data.vectors import Coded, Numbers, Vector
 
 
 class _Text:
@@ -61,7 +62,7 @@ class _Amounts:
 
 def quick_numbers(cells: Any, decimal: str) -> Array | None:
     """A polars column of text as floats, if it holds only plain numbers that floats keep and no leading zeros."""
-    if library_of(cells) != "polars" or cells.dtype.to_python() is not str:
+    if library_of(type(cells)) != "polars" or cells.dtype.to_python() is not str:
         return None
     if decimal == ",":
         if cells.str.contains(OTHER_MARK[decimal], literal=True).any():

@@ -4,7 +4,7 @@ import datetime as dt
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ FEW = 20
 
 _AS_CATEGORIES = "name the column in --categorical (categorical_features= in Python)"
 _DIGIT = re.compile(r"\d")
-_QUANTITY = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*([^\d\s.,]\D{0,11})")
+_QUANTITY = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*([^\d\s.,-]\D{0,11})")
 
 
 class _UndecidedError(CellError):
@@ -33,16 +33,20 @@ class _UndecidedError(CellError):
 
 
 def settle_table(
-    source: Source, positions: Iterable[int], categorical: Collection[int] = (), rows: Array | None = None
+    source: Source, categorical: Collection[int] = (), rows: Array | None = None
 ) -> Iterator[tuple[int, Vector]]:
     """Each column with its kind settled and its text read. Columns that depend on the others come last."""
     undecided, digits = [], []
     decimals, date_formats, has_numbers, n_read_as_numbers = set(), set(), False, 0
-    for position in positions:
-        vector = source.vector(position) if rows is None else source.vector(position).take(rows)
-        name = source.names[position]
+    for position, given in enumerate(source.vectors(range(len(source.names)))):
+        vector = given if rows is None else given.take(rows)
+        if source.typed and vector.kind is None and position not in categorical and _is_few_digits(vector):
+            digits.append((position, vector))
+            continue
         try:
-            settled = settle(name, vector, source.decimal, source.date_format, position in categorical)
+            settled = settle(
+                source.names[position], vector, source.decimal, source.date_format, position in categorical
+            )
         except _UndecidedError:
             undecided.append((position, vector))
             continue
@@ -52,16 +56,13 @@ def settle_table(
             decimals.add(settled.decimal)
             date_formats.add(settled.date_format)
             has_numbers |= vector.kind is Kind.NUMBER
-            if source.typed and vector.kind is None and settled.kind is Kind.NUMBER:
-                n_read_as_numbers += 1
-                if _is_few_digits(vector.coded().distinct):
-                    digits.append((position, vector, settled))
-                    continue
+            n_read_as_numbers += settled.kind is Kind.NUMBER
         yield position, settled
     # No reader of files leaves clean numbers as text beside typed ones, so there the user has made them text.
-    deliberate = has_numbers or n_read_as_numbers == 1
-    for position, vector, settled in digits:
-        yield position, settle("", vector, categorical=True) if deliberate else settled
+    if has_numbers or len(digits) + n_read_as_numbers == 1:
+        yield from ((position, settle("", vector, categorical=True)) for position, vector in digits)
+    else:
+        undecided += digits
     for position, vector in undecided:
         try:
             yield position, settle_by_hints(source, source.names[position], vector, decimals, date_formats)
@@ -69,9 +70,16 @@ def settle_table(
             raise error.located(vector, rows) from None
 
 
-def _is_few_digits(distinct: list[Any]) -> bool:
-    known = [value for value in distinct[: FEW + 2] if plain(value) is not None or isinstance(value, str)]
-    return len(known) <= FEW and all(isinstance(value, str) and value.isdigit() for value in known)
+def _is_few_digits(vector: Vector) -> bool:
+    n_found = 0
+    for value in vector.coded().distinct:
+        if isinstance(value, str):
+            n_found += 1
+            if n_found > FEW or not value.isdigit():
+                return False
+        elif plain(value) is not None:
+            return False
+    return n_found > 0
 
 
 def settle_by_hints(source: Source, name: str, vector: Vector, decimals: set[str], date_formats: set[str]) -> Vector:
@@ -134,12 +142,12 @@ def _read_text(name: str, coded: Coded, decimal: str, date_format: str) -> Vecto
         return None
     if texts[0].lower() in TRUTHS and all(text.lower() in TRUTHS for text in texts):
         return Coded([text and TRUTHS.get(text.lower()) for text in coded.distinct], coded.codes, Kind.BOOLEAN)
-    # A sample spares reading a million names as numbers. Sorted, so that the order of rows does not matter.
-    sample = texts if len(texts) <= 2000 else sorted(texts[:: len(texts) // 1000])
-    if not _DIGIT.search("".join(sample)):
+    # A sample spares reading a million names as numbers. It only rules out what is far from being numbers or dates.
+    sample = texts[:: len(texts) // 1000 + 1]
+    if not _DIGIT.search(joined := "\n".join(sample)):
         return None
     if not ("%" in date_format and all(read_moment(text, date_format) for text in sample)):
-        mark = decimal or evident_decimal(texts if "," in "".join(sample) else sample)
+        mark = decimal or evident_decimal(texts if "," in joined else sample)
         if 2 * read_numbers(sample, mark or ".").count(None) < len(sample):
             return _read_numbers(name, coded, texts, mark)
         if 2 * sum(map(looks_like_moment, sample)) <= len(sample):
@@ -205,7 +213,7 @@ def _refuse_strays(name: str, coded: Coded, texts: list[str], read: Sequence[Any
 
 
 def _note_units(name: str, texts: list[str], decimal: str) -> None:
-    if len(texts) <= 10:
+    if len(texts) < 5:
         return
     units = Counter(match[1] for match in map(_QUANTITY.fullmatch, texts) if match)
     if units and (unit := units.most_common(1)[0])[1] > 0.9 * len(texts):

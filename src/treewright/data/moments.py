@@ -33,7 +33,7 @@ _DATES = (
 # Left to `re` to compile on first use, since most tables have no dates.
 _SPELLINGS = (*(rf"(?i){date}(?:(?:t|,?\s+){_TIME})?" for date in _DATES), rf"(?i){_TIME}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:|$)")
-_HINT = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d|\d[年년]|[A-Za-z]{3}.*\d\d|\d ?[年년]")
+_HINT = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d|[A-Za-z]{3}.*\d\d|\d\s*[年년]")
 
 
 class DateOrderError(ValueError):

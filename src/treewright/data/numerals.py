@@ -14,6 +14,7 @@ SYMBOL = re.compile(r"[$€£¥₹₩%]")
 
 _PLAIN = re.compile(r"[0-9eE+\-.\n]*")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+_DECORATED = re.compile(r"[$%(]|[^ -~]|-$|^[+-]?[iI][nN][fF]")
 _NUMERAL = {
     mark: re.compile(
         # Groups of two digits are the Indian custom, which goes with commas only.
@@ -30,6 +31,8 @@ _EITHER_WAY = re.compile(r"\D*[1-9][0-9]{0,2}[.,][0-9]{3}\D*")
 def read_number(text: str, decimal: str = ".") -> int | float | None:
     """The number that trimmed text spells, or None. Whole numbers without a decimal mark stay exact."""
     if not _NUMERAL[decimal].fullmatch(text):
+        if not _DECORATED.search(text):
+            return None
         text = _undecorated(text)
         if not _NUMERAL[decimal].fullmatch(text):
             return float(text) if _INFINITY.fullmatch(text) else None
@@ -43,7 +46,9 @@ def read_number(text: str, decimal: str = ".") -> int | float | None:
 def _undecorated(text: str) -> str:
     """Without a currency or percent sign, and with wide digits and accountants' negatives made plain."""
     text = SYMBOL.sub("", unicodedata.normalize("NFKC", text), count=1).replace("−", "-").strip()
-    return "-" + text[1:-1].strip() if text.startswith("(") and text.endswith(")") else text
+    if text.startswith("(") and text.endswith(")"):
+        return "-" + text[1:-1].strip()
+    return "-" + text[:-1] if text.endswith("-") and len(text) > 3 and text[-4] in ".," else text
 
 
 def read_numbers(texts: Sequence[str], decimal: str) -> Sequence[int | float | None]:

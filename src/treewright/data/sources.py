@@ -1,6 +1,7 @@
 """Any table that users pass, as names and columns that are converted only when they are needed."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -10,7 +11,9 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
-from treewright.data.vectors import Vector, library_of, vector_of
+from treewright.data.libraries import library_of, listed, vector_of
+from treewright.data.numbering import arrow_texts, polars_texts, together
+from treewright.data.vectors import Vector
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -36,10 +39,18 @@ class Source:
     point_is_usual: bool = True
     # Rows of the same file that came before these, for messages.
     rows_before: int = 0
+    # Given positions, those of their vectors that are quicker to make in one step.
+    convert_together: Callable[[Sequence[int]], dict[int, Vector]] | None = None
 
     def select(self, positions: Sequence[int]) -> "Source":
         names = [self.names[position] for position in positions]
-        return replace(self, names=names, cells=lambda index: self.cells(positions[index]), matrix=None)
+        return replace(
+            self, names=names, cells=lambda index: self.cells(positions[index]), matrix=None, convert_together=None
+        )
+
+    def vectors(self, positions: Sequence[int]) -> Iterator[Vector]:
+        ready = self.convert_together(positions) if self.convert_together else {}
+        return (ready.pop(position) if position in ready else self.vector(position) for position in positions)
 
     def vector(self, position: int) -> Vector:
         try:
@@ -53,13 +64,11 @@ def source_of(X: Any) -> Source:
         return _from_array(X)
     if isinstance(X, Source):
         return X
-    library = library_of(X)
+    library = library_of(type(X))
     if library == "pandas" and getattr(X, "ndim", 0) == 2:
         return _from_pandas(X)
     if library == "polars" and hasattr(X, "collect_schema"):
-        frame = X.collect() if hasattr(X, "collect") else X
-        before = getattr(frame, "rows_before", 0)
-        return Source(frame.columns, frame.height, frame.to_series, rows_before=before)
+        return _from_polars(X.collect() if hasattr(X, "collect") else X)
     if library == "pyarrow" and hasattr(X, "column_names"):
         return Source(X.column_names, X.num_rows, X.column)
     if library == "scipy":
@@ -97,15 +106,32 @@ def _from_array(X: Array) -> Source:
 
 
 def _from_pandas(X: Any) -> Source:
-    labels = X.columns.tolist()
+    labels = listed(X.columns)
     # Taking columns as Series would cost more than the rest of a small fit.
     columns = list(X._iter_column_arrays()) if hasattr(X, "_iter_column_arrays") else [s for _, s in X.items()]
     dtype = columns[0].dtype if columns and type(columns[0]) is np.ndarray else np.dtype(object)
     uniform = dtype in _FLOATS and all(type(column) is np.ndarray and column.dtype == dtype for column in columns)
-    matrix = X.to_numpy() if uniform else None
+    n_rows = len(X.index)
+
+    def convert_texts(positions: Sequence[int]) -> dict[int, Vector]:
+        texts = {p: columns[p].__arrow_array__() for p in positions if type(columns[p]).__name__ == "ArrowStringArray"}
+        return together(arrow_texts, texts, n_rows)
+
+    source = Source(list(map(str, labels)), n_rows, columns.__getitem__, convert_together=convert_texts)
+    source.matrix = X.to_numpy() if uniform else None
     if labels and type(labels[0]) is int and set(labels) == set(range(len(labels))):
-        return Source([f"x{label}" for label in labels], len(X), columns.__getitem__, labels != sorted(labels), matrix)
-    return Source(list(map(str, labels)), len(X), columns.__getitem__, True, matrix)
+        source.names, source.named = [f"x{label}" for label in labels], labels != sorted(labels)
+    return source
+
+
+def _from_polars(X: Any) -> Source:
+    columns, text = X.get_columns(), sys.modules["polars"].String
+
+    def convert_texts(positions: Sequence[int]) -> dict[int, Vector]:
+        return together(polars_texts, {p: columns[p] for p in positions if columns[p].dtype == text}, X.height)
+
+    before = getattr(X, "rows_before", 0)
+    return Source(X.columns, X.height, columns.__getitem__, rows_before=before, convert_together=convert_texts)
 
 
 def _from_columns(X: Mapping[Any, Any]) -> Source:

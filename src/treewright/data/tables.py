@@ -80,7 +80,7 @@ def _features(
     values = np.empty((n_rows, len(names)), order="F")
     found: dict[int, Column] = {}
     left_out = []
-    for position, vector in settle_table(source, range(len(names)), categorical, rows):
+    for position, vector in settle_table(source, categorical, rows):
         name = names[position]
         if seek_identifiers and position not in categorical and (reason := identifier_reason(name, vector)):
             left_out.append(LeftOut(name, position, reason))
@@ -96,7 +96,8 @@ def _features(
             values[:, index] = values[:, position]
         values = values[:, : len(kept)]
     columns = [found[position] for position in kept]
-    refuse_infinity(values, [column.name for column in columns], rows)
+    if not all(column.categories for column in columns):
+        refuse_infinity(values, [column.name for column in columns], rows)
     if any(column.decimal == "," for column in columns) and not source.typed:
         # A column of whole numbers shows no mark, but later files will write it as its neighbours are written.
         columns = [replace(column, decimal=",") if column.kind is Kind.NUMBER else column for column in columns]
