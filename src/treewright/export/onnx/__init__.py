@@ -1,0 +1,56 @@
+"""A model as an ONNX graph."""
+
+from typing import Any
+
+import numpy as np
+
+import treewright
+from treewright._runtime.errors import TreewrightError
+from treewright.export.onnx.ensembles import Features
+from treewright.export.onnx.graph import ML, Graph, element_type, onnx
+from treewright.export.onnx.inputs import MATRIX, PREDICTION, PROBABILITIES, add_encoding, inputs_of, takes_matrix
+from treewright.export.onnx.scores import add_scores
+from treewright.export.plan import plan_of
+from treewright.model.base import TIE_TOLERANCE
+from treewright.model.importing import as_model
+
+_OPSETS = {"": 19, ML: 4}
+_IR_VERSION = 9
+
+
+def to_onnx(model: Any) -> Any:
+    """An `onnx.ModelProto` whose outputs are `prediction` and, for a classifier, `probabilities`.
+
+    It takes a vector for each tested column, by name; a model fitted on a plain array of numbers takes one matrix
+    `X`. `onnx_inputs` makes the feed from any table.
+    """
+    model = as_model(model)
+    plan, schema = plan_of(model, "ONNX"), model.schema
+    if takes_matrix(model):
+        inputs, width = [_tensor(MATRIX, np.float64, schema.n_inputs)], schema.n_inputs
+    else:
+        inputs = [_tensor(entry.name, entry.dtype) for entry in inputs_of(model)]
+        width = len(inputs)
+    graph = Graph([entry.name for entry in inputs])
+    scores = add_scores(graph, Features(schema, *add_encoding(graph, model), width), plan)
+    if schema.is_classification:
+        floor = graph.add("Sub", graph.add("ReduceMax", scores, [1]), TIE_TOLERANCE)
+        tied = graph.cast(graph.add("GreaterOrEqual", scores, floor), np.int32)
+        graph.add("Gather", schema.classes, graph.add("ArgMax", tied, axis=1, keepdims=0), output=PREDICTION)
+        graph.add("Identity", scores, output=PROBABILITIES)
+        outputs = [_tensor(PREDICTION, schema.classes.dtype), _tensor(PROBABILITIES, np.float64, schema.n_outputs)]
+    else:
+        outputs = [_tensor(graph.add("Squeeze", scores, [1], output=PREDICTION), np.float64)]
+    if sum(part.ByteSize() for part in (*graph.nodes, *graph.constants)) > onnx.checker.MAXIMUM_PROTOBUF:
+        raise TreewrightError("This graph would pass ONNX's limit of 2 GB. Prune or shrink the model.")
+    return onnx.helper.make_model(
+        onnx.helper.make_graph(graph.nodes, "treewright", inputs, outputs, graph.constants),
+        opset_imports=[onnx.helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+        ir_version=_IR_VERSION,
+        producer_name="treewright",
+        producer_version=treewright.__version__,
+    )
+
+
+def _tensor(name: str, dtype: Any, *width: int) -> Any:
+    return onnx.helper.make_tensor_value_info(name, element_type(dtype), ["rows", *width])

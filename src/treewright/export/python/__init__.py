@@ -1,0 +1,102 @@
+"""A model as a Python module that needs nothing installed."""
+
+import inspect
+import re
+from functools import cache
+from typing import Any
+
+from treewright.data.moments import DAY
+from treewright.data.schema import Column, Kind
+from treewright.export.plan import plan_of
+from treewright.export.python import prelude
+from treewright.export.python.functions import INDENT, Functions
+from treewright.export.spellings import other_spellings
+from treewright.model.base import TIE_TOLERANCE, Model
+from treewright.model.importing import as_model
+
+_HEADER = '''"""Written by treewright. It needs only Python 3.11 or later.
+
+A row is a dict by column name, or a sequence of all the columns in their order. None, NaN, blank text and
+categories that the model never saw are missing. Dates and times are objects or ISO text.
+"""'''
+
+_CLASSIFIER = f'''def predict(row):
+    """The most probable class; the first of several that tie."""
+    scores = predict_proba(row)
+    least = max(scores) - {TIE_TOLERANCE!r}
+    return next(label for label, score in zip(CLASSES, scores) if score >= least)
+
+
+def predict_proba(row):
+    """The probability of each class, in the order of CLASSES."""
+    return list(_scores(_read(row)))'''
+
+_REGRESSOR = '''def predict(row):
+    """The predicted number."""
+    return _scores(_read(row))[0]'''
+
+_HELPERS = ("_number", "_text", "_code", "_moment", "_time", "_sum", "_add")
+
+
+def to_python(model: Any) -> str:
+    """The source of a module with `predict(row)` and, for a classifier, `predict_proba(row)` and `CLASSES`."""
+    model = as_model(model)
+    schema, functions = model.schema, Functions(model.schema)
+    functions.write(plan_of(model, "Python"), "_scores")
+    constants = [f"TARGET = {schema.target.name!r}"]
+    if schema.is_classification:
+        constants.append(f"CLASSES = {schema.target.categories!r}")
+    reader, tables = _reader(model, functions.ranked)
+    body = "\n\n\n".join([_CLASSIFIER if schema.is_classification else _REGRESSOR, *functions.sources, reader])
+    helpers = [_source("_Missing"), "MISSING = _Missing()", _source("_is_absent")]
+    helpers += [_source(name) for name in _HELPERS if f"{name}(" in body]
+    imports = ["import datetime"] if any("datetime." in helper for helper in helpers) else []
+    opening = "\n\n".join([_HEADER, *imports, "\n".join(constants)])
+    return "\n\n\n".join([opening, body, tables, *helpers]) + "\n"
+
+
+@cache
+def _source(name: str) -> str:
+    """A helper without its annotations, which would need imports."""
+    source = inspect.getsource(getattr(prelude, name)).rstrip()
+    if inspect.isclass(getattr(prelude, name)):
+        return source
+    parameters = inspect.signature(getattr(prelude, name)).parameters.values()
+    bare = ", ".join(str(parameter.replace(annotation=parameter.empty)) for parameter in parameters)
+    return re.sub(r"\(.*", lambda _: f"({bare}):", source, count=1)
+
+
+def _reader(model: Model, ranked: dict[int, str]) -> tuple[str, str]:
+    """The function that reads a row, and the tables of categories that it uses."""
+    schema = model.schema
+    names = {column.position: column.name for column in schema.left_out}
+    names.update(zip(schema.positions, schema.names, strict=True))
+    tables = [f"_COLUMNS = {tuple(names[position] for position in sorted(names))!r}"]
+    lines = ["def _read(row):", 'if not hasattr(row, "keys"):', f"{INDENT}row = dict(zip(_COLUMNS, row, strict=True))"]
+    lines.append("x = {}")
+    for index in model.used_columns:
+        column = schema.columns[index]
+        helper, arguments = _reading(column)
+        if column.categories:
+            tables.append(f"_CATEGORIES_{index} = {{{', '.join(map(repr, column.categories))}}}")
+            arguments = [f"_CATEGORIES_{index}"]
+            if helper == "_text" and (others := other_spellings(column, numbers=True)):
+                tables.append(f"_SPELLINGS_{index} = {others!r}")
+                arguments.append(f"_SPELLINGS_{index}")
+        lines.append(f"x[{column.name!r}] = {helper}({', '.join([f'row[{column.name!r}]', *arguments])})")
+        if index in ranked:
+            tables.append(f"_RANKS_{index} = {column.codes!r}")
+            lines.append(f"x[{ranked[index]!r}] = _RANKS_{index}.get(x[{column.name!r}], MISSING)")
+    return f"\n{INDENT}".join([*lines, "return x"]), "\n".join(tables)
+
+
+def _reading(column: Column) -> tuple[str, list[str]]:
+    """The helper that reads a column, and its further arguments."""
+    if column.categories:
+        return "_text" if isinstance(column.categories[0], str) else "_code", []
+    if column.kind is Kind.TIME:
+        return "_time", []
+    if column.kind is Kind.NUMBER:
+        return "_number", [f"offset={column.offset}"] * bool(column.offset) + ["decimal=','"] * (column.decimal == ",")
+    form = [f"form={column.date_format!r}"] * ("%" in column.date_format)
+    return "_moment", [f"unit={DAY:_}"] * (column.kind is Kind.DATE) + form

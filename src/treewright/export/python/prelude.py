@@ -1,0 +1,94 @@
+"""The helpers that a generated module carries. Each is copied in as source, and only if the module needs it."""
+
+import datetime
+from typing import Any
+
+
+class _Missing:
+    """A missing or unseen value, which is neither above nor below any threshold."""
+
+    def __le__(self, other: object) -> bool:
+        return False
+
+    __gt__ = __le__
+
+
+MISSING: Any = _Missing()
+
+
+def _is_absent(value: Any) -> bool:
+    """None, NaN, pandas' NA and NaT, and the ways in which files spell them."""
+    return str(value).strip().lower() in {"", "?", "na", "n/a", "null", "none", "nan", "nat", "<na>", "#n/a"}
+
+
+def _number(value: Any, offset: int = 0, decimal: str = ".") -> Any:
+    """A float. Very large integers have an offset taken off first, so that neighbours stay distinct."""
+    if isinstance(value, float) and not offset:
+        return float(value) if value == value else MISSING
+    if _is_absent(value):
+        return MISSING
+    if isinstance(value, str) and decimal == ",":
+        if "." in value:
+            raise ValueError(f"{value!r} has a point, but this column has decimal commas. Pass a number.")
+        value = value.replace(",", ".")
+    if not offset:
+        return float(value)
+    try:
+        return float(int(value) - offset)
+    except (OverflowError, ValueError):
+        return float(value) - offset
+
+
+def _text(value: Any, known: set[str], others: dict[Any, str] | None = None) -> Any:
+    """One of the categories, which `others` may spell differently."""
+    text = str(value).strip()
+    if text in known and (isinstance(value, str) or not _is_absent(value)):
+        return text
+    return others.get(text if isinstance(value, str) else value, MISSING) if others else MISSING
+
+
+def _code(value: Any, known: set[Any]) -> Any:
+    """One of the categories, which are numbers or booleans."""
+    text = str(value).strip().lower()
+    text = {"false": "0", "true": "1"}.get(text, text)
+    try:
+        number = int(text) if text.lstrip("+-").isdigit() else float(text)
+    except ValueError:
+        return MISSING
+    return number if number in known else MISSING
+
+
+def _moment(value: Any, unit: int = 1, form: str = "") -> Any:
+    """Whole units of microseconds since 1970, in UTC where there is a zone."""
+    if _is_absent(value):
+        return MISSING
+    text = str(value).strip()
+    if form and isinstance(value, str):
+        moment = datetime.datetime.strptime(text, form)
+    else:
+        moment = datetime.datetime.fromisoformat(text)
+    origin = datetime.datetime(1970, 1, 1, tzinfo=moment.tzinfo and datetime.UTC)
+    return float((moment - origin) // datetime.timedelta(microseconds=unit))
+
+
+def _time(value: Any) -> Any:
+    """Microseconds since midnight."""
+    if _is_absent(value):
+        return MISSING
+    time = datetime.time.fromisoformat(str(value).strip())
+    return ((time.hour * 60 + time.minute) * 60 + time.second) * 1e6 + time.microsecond
+
+
+def _sum(x: dict[str, Any], terms: tuple[tuple[float, str], ...]) -> Any:
+    """Coefficients times columns, added from the left."""
+    total = 0.0
+    for coefficient, name in terms:
+        if x[name] is MISSING:
+            return MISSING
+        total += coefficient * x[name]
+    return total if total == total else MISSING
+
+
+def _add(total: list[float], share: float, scores: tuple[float, ...]) -> None:
+    for position, score in enumerate(scores):
+        total[position] += share * score

@@ -1,0 +1,166 @@
+"""Running an export for real, and comparing what it gives with the model."""
+
+import datetime
+import json
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError
+from treewright._runtime.lazy import require
+from treewright.data.encoding import encode, find_columns
+from treewright.data.schema import Column, Kind
+from treewright.data.sources import source_of
+from treewright.export.sql import table_parts
+from treewright.export.sql.dialects import DIALECTS
+from treewright.model.base import Model, decide
+
+RUNNABLE_DIALECTS = ("sqlite", "duckdb")
+# Sums are added in another order, and so may differ by rounding.
+SCORE_TOLERANCE = 1e-12
+
+# For each column by name, its typed cells; None is missing.
+Cells: TypeAlias = dict[str, list[Any]]
+
+
+class Answers(NamedTuple):
+    predictions: list[Any]
+    probabilities: Array | None = None
+
+
+Runner: TypeAlias = Callable[[Any], Answers]
+
+
+def cells_of(model: Model, X: Any) -> Cells:
+    """The tested columns as a database would hold them. Text stays as it is, so that unseen values are tried."""
+    schema, used = model.schema, model.used_columns
+    source, values = source_of(X), encode(schema, X, used)
+    cells = {}
+    for index, position in zip(used, find_columns(schema, source, used), strict=True):
+        column = schema.columns[index]
+        cells[column.name] = [code if np.isinf(code) else column.decode(code) for code in values[:, index].tolist()]
+        if column.categories and isinstance(column.categories[0], str):
+            coded = source.vector(position).coded()
+            raw = (coded.distinct[code] for code in coded.codes.tolist())
+            pairs = zip(raw, cells[column.name], strict=True)
+            cells[column.name] = [text if isinstance(text, str) else category for text, category in pairs]
+    # A table needs a column, even if the model tests none.
+    return cells or {"unused": [None] * source.n_rows}
+
+
+def column_type(column: Column) -> str:
+    """The natural type, in words that DuckDB and PostgreSQL share."""
+    if column.kind in (Kind.DATE, Kind.DATETIME, Kind.TIME):
+        return "TIMESTAMP" if column.kind is Kind.DATETIME else column.kind.upper()
+    example = column.categories[0] if column.categories else column.offset or 0.0
+    return {str: "TEXT", bool: "BOOLEAN", int: "DECIMAL(38, 0)", float: "DOUBLE PRECISION"}[type(example)]
+
+
+def answers_in(rows: Sequence[Sequence[Any]]) -> Answers:
+    """From rows that hold a prediction, and perhaps probabilities."""
+    has_probabilities = bool(rows) and len(rows[0]) > 1
+    return Answers([row[0] for row in rows], np.array([row[1:] for row in rows], float) if has_probabilities else None)
+
+
+def sql_runner(model: Model, query: str, dialect: str, table: str = "data", keep: Sequence[str] = ()) -> Runner:
+    """Runs a query of `to_sql` in a database that lives in memory."""
+    engine = require("duckdb", "sql") if dialect == "duckdb" else sqlite3
+    types = {column.name: column_type(column) for column in model.schema.columns}
+
+    def run(X: Any) -> Answers:
+        cells = cells_of(model, X)
+        cells = dict.fromkeys(keep, [None] * len(next(iter(cells.values())))) | cells
+        with closing(engine.connect(":memory:")) as database:
+            try:
+                if engine is sqlite3:
+                    _load_sqlite(database, table_parts(table), cells)
+                else:
+                    _load_duckdb(database, table_parts(table), cells, types)
+                return answers_in([row[len(keep) :] for row in database.execute(query).fetchall()])
+            except (engine.Error, OverflowError) as error:
+                raise TreewrightError(f"{DIALECTS[dialect].title} failed: {str(error).splitlines()[0]}") from error
+
+    return run
+
+
+def _load_sqlite(database: Any, table: list[str], cells: Cells) -> None:
+    name, moment = DIALECTS["sqlite"].name, datetime.date | datetime.time
+    if len(table) > 1 and table[0].lower() not in ("main", "temp"):
+        database.execute(f"ATTACH ':memory:' AS {name(table[0])}")
+    path = ".".join(map(name, table))
+    database.execute(f"CREATE TABLE {path} ({', '.join(map(name, cells))})")
+    stored = [[str(cell) if isinstance(cell, moment) else cell for cell in column] for column in cells.values()]
+    database.executemany(f"INSERT INTO {path} VALUES ({', '.join('?' * len(cells))})", zip(*stored, strict=True))
+
+
+def _load_duckdb(database: Any, table: list[str], cells: Cells, types: dict[str, str]) -> None:
+    name = DIALECTS["duckdb"].name
+    if len(table) > 2:
+        database.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {name(table[0])}")
+    if len(table) > 1:
+        database.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(map(name, table[:-1]))}")
+    # Text in one parameter loads far faster than rows of parameters, and every type is read back from it exactly.
+    texts = [json.dumps([None if cell is None else str(cell) for cell in column]) for column in cells.values()]
+    casts = (f"CAST(UNNEST(FROM_JSON(?, '[\"TEXT\"]')) AS {types.get(key, 'TEXT')}) AS {name(key)}" for key in cells)
+    database.execute(f"CREATE TABLE {'.'.join(map(name, table))} AS SELECT {', '.join(casts)}", texts)
+
+
+def python_runner(model: Model, source: str) -> Runner:
+    """Runs a module of `to_python`."""
+    module: dict[str, Any] = {}
+    exec(compile(source, "<export>", "exec"), module)
+
+    def run(X: Any) -> Answers:
+        cells = cells_of(model, X)
+        rows = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+        probabilities = module.get("predict_proba", lambda row: ())
+        return answers_in([(module["predict"](row), *probabilities(row)) for row in rows])
+
+    return run
+
+
+def onnx_runner(model: Model, graph: bytes) -> Runner:
+    """Runs a graph of `to_onnx` in ONNX Runtime."""
+    from treewright.export.onnx.inputs import onnx_inputs
+
+    session = require("onnxruntime", "onnx").InferenceSession(graph, providers=["CPUExecutionProvider"])
+
+    def run(X: Any) -> Answers:
+        predictions, *probabilities = session.run(None, onnx_inputs(model, X))
+        return Answers(predictions.tolist(), *probabilities)
+
+    return run
+
+
+class Difference(NamedTuple):
+    # Counted from 0.
+    row: int
+    # A prediction or, where that agrees, the probabilities.
+    model: Any
+    export: Any
+
+
+def differences(model: Model, X: Any, answers: Answers) -> list[Difference]:
+    """The rows on which an export's answers are not the model's."""
+    scores = model.scores(encode(model.schema, X, model.used_columns))
+    if model.schema.is_classification:
+        expected = model.schema.classes[decide(scores)].tolist()
+        wrong = np.array([ours != theirs for ours, theirs in zip(expected, answers.predictions, strict=True)], bool)
+    else:
+        expected = scores[:, 0].tolist()
+        wrong = ~_close(scores, np.array(answers.predictions, float)[:, np.newaxis])
+    found = [Difference(row, expected[row], answers.predictions[row]) for row in np.flatnonzero(wrong).tolist()]
+    if answers.probabilities is not None:
+        rows = np.flatnonzero(~wrong & ~_close(scores, answers.probabilities)).tolist()
+        found += [Difference(row, scores[row].tolist(), answers.probabilities[row].tolist()) for row in rows]
+    return sorted(found)
+
+
+def _close(ours: Array, theirs: Array) -> Array:
+    # Terms may cancel, so the error goes with the size of the scores in general.
+    scale = np.abs(ours).mean() if ours.size else 0
+    return np.isclose(theirs, ours, rtol=SCORE_TOLERANCE, atol=SCORE_TOLERANCE * scale).all(axis=1)

@@ -1,0 +1,58 @@
+"""Every place where an export runs, behind one call."""
+
+import os
+from functools import cache
+
+import pytest
+
+import treewright as tw
+from treewright.export.running import (
+    answers_in,
+    cells_of,
+    column_type,
+    differences,
+    onnx_runner,
+    python_runner,
+    sql_runner,
+)
+from treewright.export.sql.dialects import DIALECTS
+
+DATABASES = ("sqlite", "duckdb", "postgres")
+ENGINES = (*DATABASES, "python", "onnx")
+
+
+@cache
+def postgres():
+    if "TREEWRIGHT_POSTGRES" not in os.environ:
+        pytest.skip("there is no PostgreSQL server; set TREEWRIGHT_POSTGRES to a libpq connection string")
+    import psycopg
+
+    return psycopg.connect(os.environ["TREEWRIGHT_POSTGRES"], autocommit=True, client_encoding="utf8")
+
+
+def run_postgres(model, query, X):
+    cells, name = cells_of(model, X), DIALECTS["postgres"].name
+    types = {column.name: column_type(column) for column in model.schema.columns}
+    with postgres().transaction(force_rollback=True), postgres().cursor() as cursor:
+        cursor.execute(
+            f"CREATE TEMP TABLE data ({', '.join(name(key) + ' ' + types.get(key, 'TEXT') for key in cells)})"
+        )
+        with cursor.copy("COPY data FROM STDIN") as copy:
+            for row in zip(*cells.values(), strict=True):
+                copy.write_row(row)
+        return answers_in(cursor.execute(query).fetchall())
+
+
+def exported_answers(engine, model, X, proba=True):
+    if engine == "python":
+        return python_runner(model, tw.to_python(model))(X)
+    if engine == "onnx":
+        return onnx_runner(model, tw.to_onnx(model).SerializeToString())(X)
+    query = tw.to_sql(model, engine, proba=proba and model.schema.is_classification)
+    return run_postgres(model, query, X) if engine == "postgres" else sql_runner(model, query, engine)(X)
+
+
+def assert_agrees(engine, model, X):
+    # SQL is written differently when it needs no probabilities.
+    for proba in (True, False) if engine in DATABASES and model.schema.is_classification else (True,):
+        assert differences(model, X, exported_answers(engine, model, X, proba)) == []
