@@ -1,0 +1,40 @@
+"""Estimators that learn by the genetic algorithm."""
+
+from typing import Any, Self
+
+from treewright.data.table import Table
+from treewright.estimators.base import Classifier
+from treewright.learners.classifier_system import HollandSystem
+from treewright.learners.evolved import EvolvedTree
+
+
+class EvolvedTreeClassifier(Classifier, EvolvedTree):
+    """GA-NN-C4.5. `model_` is an ordinary `Tree`."""
+
+
+class ClassifierSystem(Classifier, HollandSystem):
+    """Holland's classifier system. `model_` is a short first-match `RuleSet`, and is what predicts."""
+
+    def fit_environment(
+        self,
+        environment: Any,
+        *,
+        discount: float = 0.9,
+        exploration: float = 0.5,
+        max_steps: int = 500,
+        memory_bits: int = 0,
+    ) -> Self:
+        """Learn by trial and reward, as `learn_environment` describes.
+
+        `model_` is then the policy, `rewards_` each episode's total, and `population_` the ternary rules.
+        """
+        training = self.learn_environment(
+            environment, discount=discount, exploration=exploration, max_steps=max_steps, memory_bits=memory_bits
+        )
+        self.model_, self.rewards_, self.population_ = training.policy, training.rewards, training.population
+        return self
+
+    def _fit_table(self, table: Table, validation: Table | None) -> None:
+        super()._fit_table(table, validation)
+        for stale in ("rewards_", "population_"):
+            vars(self).pop(stale, None)

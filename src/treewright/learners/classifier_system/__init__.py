@@ -1,0 +1,113 @@
+"""Holland's classifier system, from a table or an environment to a short list of rules."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from treewright.data.table import Table
+from treewright.genetic.agent import Agent
+from treewright.genetic.checks import check_rate, check_whole
+from treewright.genetic.classifiers import Settings
+from treewright.genetic.supervised import study
+from treewright.learners.base import FRACTION, Allowed, ClassWeighted, number, one_of, setting, settings, whole
+from treewright.learners.classifier_system.episodes import Trainer, Training
+from treewright.learners.classifier_system.questions import choose_questions
+from treewright.learners.classifier_system.shortlist import Shortlist
+from treewright.learners.condensing import condense
+from treewright.model.rules import RuleSet
+
+MAX_POPULATION = 100_000
+_MOST_ROWS = 50_000
+
+
+@settings
+class HollandSystem(ClassWeighted):
+    """Holland's classifier system: rules evolved by the GA, then ordered into a short list."""
+
+    fitness: str = setting(
+        default="accuracy",
+        help="What rules are bred for: accuracy, or strength (what they earn).",
+        allowed=one_of("accuracy", "strength"),
+    )
+    population_size: int | None = setting(
+        default=None,
+        help="Rules kept while learning; by default 1,000, or more for many classes.",
+        allowed=Allowed(
+            f"a whole number from 2 to {MAX_POPULATION:,}",
+            lambda value: whole(2).test(value) and value <= MAX_POPULATION,
+        ),
+    )
+    n_trials: int | None = setting(
+        default=None, help="Rows to show, or steps to take; by default, more for a larger table.", allowed=whole(1)
+    )
+    crossover_rate: float = setting(default=0.8, help="The chance that two parents cross.", allowed=number(0, 1))
+    mutations: float | None = setting(
+        default=None, help="Expected flips in each child: by default 1, or 0.25 in an environment.", allowed=number(0)
+    )
+    learning_rate: float = setting(
+        default=0.2, help="The part of a rule's strength or fitness that each trial renews.", allowed=FRACTION
+    )
+    rule_penalty: float = setting(
+        default=1.0,
+        help="Scales the price of each rule and condition; more gives a shorter list.",
+        allowed=number(0, 1e9),
+    )
+
+    def _learn(self, table: Table, validation: Table | None) -> RuleSet:
+        sample = condense(table, _MOST_ROWS, self.n_jobs)
+        shortlist = Shortlist(choose_questions(sample), sample)
+        system = self._system(len(shortlist.questions), table.schema.n_outputs, cover_draws=3, mutations=1.0)
+        n_trials = self.n_trials or self._usual_trials(len(sample), system)
+        shortlist.choose(
+            study(shortlist.messages, sample.target, shortlist.weights, system, n_trials, self.generator())
+        )
+        # Chance alone saves errors in proportion to the root of their number, so noisy tables pay more for a node.
+        # It saves fewer where rows seldom share a class.
+        shares = np.bincount(sample.target, shortlist.weights) / shortlist.weights.sum()
+        luck = min(2 * float((shares**2).sum()), 1.0)
+        least_price = 0.4 * self.rule_penalty
+        errors = shortlist.prune(least_price)
+        shortlist.prune(least_price + 0.25 * self.rule_penalty * luck * math.sqrt(errors))
+        return shortlist.rule_set(table)
+
+    @staticmethod
+    def _usual_trials(n_rows: int, system: Settings) -> int:
+        return int(min(math.sqrt(n_rows * system.n_bits) * 150, 200_000) * min(system.max_copies / 1000, 2)) + 1000
+
+    def learn_environment(
+        self,
+        environment: Any,
+        *,
+        discount: float = 0.9,
+        exploration: float = 0.5,
+        max_steps: int = 500,
+        memory_bits: int = 0,
+    ) -> Training:
+        """Learn by trial and reward for `n_trials` steps (50,000 by default), in episodes of at most `max_steps`.
+
+        `discount` is the part of a payment that reaches the step before, and `exploration` the chance of a random
+        action. With `memory_bits`, rules also post a message of that many bits, which the next step's rules read.
+        """
+        self.check_settings()
+        check_rate("discount", discount)
+        check_rate("exploration", exploration)
+        check_whole("max_steps", max_steps, 1)
+        check_whole("memory_bits", memory_bits, 0, 8)
+        generator = self.generator()
+        trainer = Trainer(environment, memory_bits, max_steps, generator)
+        n_bits = len(trainer.senses.questions)
+        system = self._system(n_bits, trainer.n_choices, cover_draws=n_bits, mutations=0.25)
+        return trainer.train(Agent(system, discount, exploration, generator), self.n_trials or 50_000)
+
+    def _system(self, n_bits: int, n_actions: int, cover_draws: int, mutations: float) -> Settings:
+        return Settings(
+            n_bits=n_bits,
+            n_actions=n_actions,
+            max_copies=int(self.population_size or min(max(150 * n_actions, 1000), 4000)),
+            by_accuracy=self.fitness == "accuracy",
+            cover_draws=cover_draws,
+            crossover_rate=float(self.crossover_rate),
+            mutations=float(mutations if self.mutations is None else self.mutations),
+            learning_rate=float(self.learning_rate),
+        )

@@ -1,0 +1,110 @@
+"""GA-NN-C4.5: the GA chooses columns, a network is trained on them, and C4.5 learns from the table and the network."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from treewright._runtime.arrays import Array, frozen
+from treewright.data.table import Table
+from treewright.genetic.evolution import evolve
+from treewright.growth.ranking import rank_table
+from treewright.growth.sampling import Sampler
+from treewright.learners.base import ClassWeighted, number, setting, settings, whole
+from treewright.learners.classic import C45
+from treewright.learners.condensing import condense
+from treewright.learners.evolved.columns import ColumnFitness, first_population, narrowed, weight_right
+from treewright.learners.evolved.network import generated_rows
+from treewright.model.routing import arrivals
+from treewright.model.tree import Tree
+
+# Many light rows trace the network's boundaries better than a few heavy ones. A power of two adds up exactly.
+_GENERATED_WEIGHT = 1 / 8
+_MOST_GENERATED = 40_000
+_TRIAL_FOLDS = 3
+# Below this many cells, a candidate's time goes to Python, which threads do not share.
+_CELLS_WORTH_THREADS = 20_000
+
+
+@settings
+class EvolvedTree(ClassWeighted):
+    """GA-NN-C4.5: C4.5 on columns that the GA chooses, with extra rows that a neural network labels."""
+
+    population_size: int = setting(default=20, help="Sets of columns in each generation.", allowed=whole(2))
+    generations: int = setting(default=15, help="The most generations of the search for columns.", allowed=whole(0))
+    cv: int = setting(default=5, help="The folds on which a set of columns is judged.", allowed=whole(2))
+    column_penalty: float = setting(
+        default=0.15, help="The price of a column, in standard errors of accuracy.", allowed=number(0, 1000)
+    )
+    search_rows: int = setting(
+        default=5000, help="The most rows that the search and the network learn from.", allowed=whole(10)
+    )
+    generated_ratio: float = setting(
+        default=1.0, help="The weight of generated rows beside real ones; 0 for no network.", allowed=number(0, 100)
+    )
+    hidden_units: int = setting(default=32, help="The width of the network's hidden layer.", allowed=whole(1))
+    max_depth: int | None = setting(default=None, help="The most tests on the way to a leaf.", allowed=whole(0))
+
+    def _learn(self, table: Table, validation: Table | None) -> Tree:
+        generator, sample = self.generator(), condense(table, self.search_rows, self.n_jobs)
+        columns = self._choose_columns(sample, generator)
+        if not len(columns):
+            return C45(max_depth=0).learn(table)
+        chosen, sample = narrowed(table, columns), narrowed(sample, columns)
+        if self.generated_ratio and self._network_helps(sample, generator):
+            tree = self._taught_tree(chosen, sample, generator)
+        else:
+            tree = self._c45(self.n_jobs).learn(chosen)
+        original = frozen(np.where(tree.is_leaf, 0, columns[tree.splits.column]), np.int32)
+        return replace(tree, schema=table.schema, splits=tree.splits._replace(column=original))
+
+    def _c45(self, n_jobs: int | None = 1) -> C45:
+        return C45(max_depth=self.max_depth, n_jobs=n_jobs)
+
+    def _choose_columns(self, sample: Table, generator: np.random.Generator) -> Array:
+        n_columns = len(sample.schema.columns)
+        if not n_columns or sample.target.min() == sample.target.max():
+            return np.zeros(0, np.int64)
+        n_jobs = self.n_jobs if sample.values.size > _CELLS_WORTH_THREADS else 1
+        fitness = ColumnFitness(sample, self._c45(), self.cv, int(generator.integers(1 << 31)), n_jobs)
+        initial = first_population(self._c45().learn(sample), self.population_size, generator)
+        fitness.price = self.column_penalty * fitness.standard_error(initial[0])
+        found = evolve(
+            fitness,
+            n_columns,
+            self.population_size,
+            self.generations,
+            mutation_rate=min(1 / n_columns, 0.25),
+            selection="tournament",
+            elitism=1,
+            patience=5,
+            initial=initial,
+            random_state=generator,
+        )
+        return np.flatnonzero(fitness.polish(found.best))
+
+    def _network_helps(self, sample: Table, generator: np.random.Generator) -> bool:
+        """Whether its rows make the tree better on rows that neither saw. They do not where a tree is near exact."""
+        advantage = 0.0
+        for held_out in Sampler(rank_table(sample), int(generator.integers(1 << 31))).folds(_TRIAL_FOLDS):
+            rest = replace(sample, weights=sample.weights - held_out).take(sample.weights > held_out)
+            advantage += weight_right(self._taught_tree(rest, rest, generator), sample, held_out)
+            advantage -= weight_right(self._c45().learn(rest), sample, held_out)
+        return advantage > 0
+
+    def _taught_tree(self, table: Table, sample: Table, generator: np.random.Generator) -> Tree:
+        """C4.5 on real and generated rows. Probabilities come from both, but the counts shown are of real rows."""
+        n_rows = min(int(self.generated_ratio * sample.weights.sum() / _GENERATED_WEIGHT) + 1, _MOST_GENERATED)
+        extra = generated_rows(sample, n_rows, self.hidden_units, generator)
+        both = replace(
+            table,
+            values=np.concatenate((table.values, extra.values)),
+            target=np.concatenate((table.target, extra.target)),
+            weights=np.ones(len(table) + len(extra)),
+        )
+        real = table.weights / min(table.weights.mean(), 1)
+        weights = np.concatenate((real, extra.weights * _GENERATED_WEIGHT))
+        tree = self._c45(self.n_jobs).learn_ranked(rank_table(both, self.n_jobs), weights)
+        rows, leaves, shares = arrivals(tree, table.values)
+        counts = np.zeros(tree.counts.shape)
+        np.add.at(counts, (leaves, table.target[rows]), real[rows] * shares)
+        return replace(tree, leaf_counts=counts[tree.is_leaf], leaf_values=tree.value[tree.is_leaf])
