@@ -5,17 +5,20 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any, TextIO
+
+import numpy as np
 
 from treewright._runtime.errors import TreewrightError
 from treewright.data.layout import TOP, TOTAL, find_header, is_blank, without_total
+from treewright.data.numerals import evident_decimal
 from treewright.data.options import ReadOptions
 from treewright.data.sources import Source
 
 # Characters. A file that ends within its first block is read in less time than polars takes to import.
 FIRST_BLOCK = 1 << 20
-BLOCK = 1 << 23
+BLOCK = 1 << 22
 
 
 def read_blocks(stream: TextIO, options: ReadOptions, expected: Collection[str] | None) -> Iterator[Source]:
@@ -33,6 +36,8 @@ def read_blocks(stream: TextIO, options: ReadOptions, expected: Collection[str] 
     width, n_rows = len(header.names), 0
     n_lines = lines[-1]
     rows, lines = rows[header.n_above :], lines[header.n_above :]
+    marks = set(map(evident_decimal, zip_longest(*rows[:TOP], fillvalue=""))) - {""}
+    decimal_hint = marks.pop() if len(marks) == 1 else ""
     columns: list[Any] | None = None
     while True:
         following = stream.read(BLOCK) + stream.readline()
@@ -45,6 +50,7 @@ def read_blocks(stream: TextIO, options: ReadOptions, expected: Collection[str] 
             len(columns[0]),
             columns.__getitem__,
             header.named,
+            decimal_hint=decimal_hint,
             point_is_usual=delimiter != ";",
             rows_before=n_rows,
         )
@@ -59,7 +65,9 @@ def read_blocks(stream: TextIO, options: ReadOptions, expected: Collection[str] 
 
 def _pads_quotes(text: str, delimiter: str) -> bool:
     """Whether spaces stand before opening quotes. Otherwise they are kept, so that cells can be echoed as typed."""
-    return delimiter == " " or (' "' in text and re.search(rf'(?:^|[\n{re.escape(delimiter)}]) +"', text) is not None)
+    if delimiter == " " or '"' not in text:
+        return delimiter == " "
+    return re.search(rf'[\n{re.escape(delimiter)}] +"', "\n" + text) is not None
 
 
 def _find_delimiter(text: str, header_row: int | None) -> str:
@@ -125,13 +133,13 @@ def _split_regular(text: str, delimiter: str, width: int) -> list[Any] | None:
 
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     try:
-        frame = pl.read_csv(text.encode(), has_header=False, separator=delimiter, schema=schema)
+        frame = pl.read_csv(encoded := text.encode(), has_header=False, separator=delimiter, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    n_delimiters = text.count(delimiter)
+    n_delimiters, n_breaks = (np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord(c)) for c in (delimiter, "\n"))
     if quoted:
         n_delimiters -= sum(frame.select(pl.all().str.count_matches(delimiter, literal=True).sum()).row(0))
-    if frame.height != text.count("\n") + (not text.endswith("\n")) or n_delimiters != frame.height * (width - 1):
+    if frame.height != n_breaks + (not text.endswith("\n")) or n_delimiters != frame.height * (width - 1):
         return None
     unsure = frame.filter(pl.col("0").fill_null("").str.strip_chars() == "")
     if any(is_blank([cell or "" for cell in row]) for row in unsure.iter_rows()):

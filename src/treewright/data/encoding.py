@@ -9,6 +9,7 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, note, suggestion
 from treewright.data.cells import CellError, encode_value, encode_vector, is_missing
+from treewright.data.libraries import library_of, text_as_floats
 from treewright.data.schema import Column, Schema
 from treewright.data.sources import Source, source_of
 from treewright.data.values import as_text, plain
@@ -45,7 +46,15 @@ def encode(schema: Schema, X: Any, needed: Sequence[int] | None = None) -> Array
     ):
         return source.matrix[:, : len(schema.columns)]
     values = np.zeros((source.n_rows, len(schema.columns)), order="F")
-    for index, vector in zip(indices, source.vectors(positions), strict=True):
+    remaining = {}
+    for index, position in zip(indices, positions, strict=True):
+        takes_numbers = schema.plain_numbers[index] and library_of(type(X)) == "polars"
+        numbers = text_as_floats(source.cells(position), schema.columns[index].decimal) if takes_numbers else None
+        if numbers is None:
+            remaining[index] = position
+        else:
+            values[:, index] = numbers
+    for index, vector in zip(remaining, source.vectors(list(remaining.values())), strict=True):
         column = schema.columns[index]
         try:
             if unseen := encode_vector(column, vector, values[:, index]):

@@ -5,7 +5,6 @@ import io
 import os
 import shutil
 import sys
-import tempfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -119,6 +118,8 @@ def _opened(path: PathLike) -> Iterator[BinaryIO]:
         file = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).expanduser().open("rb"))
         if path == "-" or not file.seekable():
             # A long file may be read twice, which a pipe cannot be.
+            import tempfile
+
             copy = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(file, copy)
             file = copy

@@ -80,7 +80,7 @@ def frames_for(schema: Schema, blocks: Iterable[Source]) -> Iterator[pl.DataFram
         texts = {name: known[name] for name, cells in series.items() if name in known and cells.dtype == pl.String}
         if decimal is None:
             tops = (series[name].head(200).drop_nulls() for name, column in texts.items() if column.kind is Kind.NUMBER)
-            marks = {evident_decimal(map(str.strip, top)) for top in tops} - {""}
+            marks = {evident_decimal(top) for top in tops} - {""}
             decimal = block.decimal or (marks.pop() if len(marks) == 1 else "")
         for name, column in texts.items():
             if column.kind is Kind.NUMBER and decimal not in ("", column.decimal):

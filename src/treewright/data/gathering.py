@@ -1,6 +1,6 @@
 """The blocks of a long file joined into whole columns, in little more memory than their numbers need."""
 
-import array
+import mmap
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -13,11 +13,35 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import Note, TreewrightError
 from treewright.data.inference import settle
-from treewright.data.libraries import library_of, vector_of
-from treewright.data.numerals import EXACT, OTHER_MARK, PADDED
+from treewright.data.libraries import text_as_floats, vector_of
+from treewright.data.numerals import EXACT, PADDED
 from treewright.data.schema import Kind
 from treewright.data.sources import Source
 from treewright.data.vectors import Coded, Numbers, Vector
+
+
+class _Store:
+    """A growing array in pages of its own, which go back to the system when it is taken; the heap would keep them."""
+
+    _PIECE = 1 << 17
+
+    def __init__(self, dtype: type) -> None:
+        self.dtype = np.dtype(dtype)
+        self.pieces: list[Array] = []
+        self.length = 0
+
+    def extend(self, values: Array) -> None:
+        while len(values):
+            start = self.length % self._PIECE
+            if not start:
+                self.pieces.append(np.frombuffer(mmap.mmap(-1, self._PIECE * self.dtype.itemsize), self.dtype))
+            part, values = values[: self._PIECE - start], values[self._PIECE - start :]
+            self.pieces[-1][start : start + len(part)] = part
+            self.length += len(part)
+
+    def joined(self) -> Array:
+        parts = [piece[: self.length - index * self._PIECE] for index, piece in enumerate(self.pieces)]
+        return np.concatenate(parts) if parts else np.empty(0, self.dtype)
 
 
 class _Text:
@@ -25,17 +49,17 @@ class _Text:
 
     def __init__(self) -> None:
         self.codes: dict[Any, int] = defaultdict(count().__next__)
-        self.rows = array.array("i")
+        self.rows = _Store(np.int32)
         self.kind: Kind | None = None
 
     def add(self, cells: Any) -> bool:
         coded = vector_of(cells).coded()
-        self.rows.frombytes(coded.spread(list(map(self.codes.__getitem__, coded.distinct)), np.intc).tobytes())
+        self.rows.extend(coded.spread(list(map(self.codes.__getitem__, coded.distinct)), np.int32))
         self.kind = coded.kind
         return True
 
     def vector(self) -> Vector:
-        return Coded(list(self.codes), np.frombuffer(self.rows, np.intc), self.kind)
+        return Coded(list(self.codes), self.rows.joined(), self.kind)
 
 
 class _Amounts:
@@ -43,39 +67,28 @@ class _Amounts:
 
     def __init__(self, decimal: str) -> None:
         self.decimal = decimal
-        self.rows = array.array("d")
+        self.rows = _Store(np.float64)
 
     def add(self, cells: Any) -> bool:
-        values = quick_numbers(cells, self.decimal or ".")
-        if values is None:
+        values = _quick_numbers(cells, self.decimal or ".")
+        if values is None or (not self.decimal and (values > np.floor(values)).any()):
             values, decimal = _careful_numbers(cells, self.decimal)
             self.decimal = self.decimal or decimal
-        elif not self.decimal and (values % 1 > 0).any():
-            return False
         if values is not None:
-            self.rows.frombytes(values.tobytes())
+            self.rows.extend(values)
         return values is not None
 
     def vector(self) -> Vector:
-        return Numbers(np.frombuffer(self.rows), decimal=self.decimal)
+        return Numbers(self.rows.joined(), decimal=self.decimal)
 
 
-def quick_numbers(cells: Any, decimal: str) -> Array | None:
-    """A polars column of text as floats, if it holds only plain numbers that floats keep and no leading zeros."""
-    if library_of(type(cells)) != "polars" or cells.dtype.to_python() is not str:
+def _quick_numbers(cells: Any, decimal: str) -> Array | None:
+    """`text_as_floats`, if also no value would lose digits or leading zeros."""
+    values = text_as_floats(cells, decimal)
+    if values is None or (np.abs(values) >= EXACT).any():
         return None
-    if decimal == ",":
-        if cells.str.contains(OTHER_MARK[decimal], literal=True).any():
-            return None
-        cells = cells.str.replace(",", ".", literal=True)
-    numbers = cells.cast(float, strict=False)
-    if numbers.null_count() > cells.null_count():
-        return None
-    values = numbers.to_numpy()
-    if (np.abs(values) >= EXACT).any():
-        return None
-    whole = (values >= 0) & (np.floor(values) == values)
-    return None if whole.any() and cells.filter(whole).str.contains("^0[0-9]").any() else values
+    whole = np.floor(values) == values
+    return None if whole.any() and cells.str.contains(r"^\s*0[0-9]+\s*$").any() else values
 
 
 def _careful_numbers(cells: Any, decimal: str, date_format: str = "") -> tuple[Array | None, str]:

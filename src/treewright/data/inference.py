@@ -85,7 +85,7 @@ def _is_few_digits(vector: Vector) -> bool:
 def settle_by_hints(source: Source, name: str, vector: Vector, decimals: set[str], date_formats: set[str]) -> Vector:
     """`settle`, with the conventions that other columns of the table showed, where they agree."""
     decimal, date_format = (min(shown - {""}) if len(shown - {""}) == 1 else "" for shown in (decimals, date_formats))
-    decimal, date_format = source.decimal or decimal, source.date_format or date_format
+    decimal, date_format = source.decimal or decimal or source.decimal_hint, source.date_format or date_format
     try:
         return settle(name, vector, decimal, date_format)
     except _UndecidedError as error:
@@ -118,7 +118,20 @@ def settle(name: str, vector: Vector, decimal: str = "", date_format: str = "", 
         values = [None if value is None else as_text(value) for value in values]
     if kind is None and (typed := _read_text(name, Coded(values, coded.codes), decimal, date_format)) is not None:
         return typed
+    if kind is None and len(values) <= 1000:
+        _note_cases(name, values)
     return Coded(_composed(values), coded.codes, kind or Kind.CATEGORY)
+
+
+def _note_cases(name: str, texts: list[Any]) -> None:
+    spellings: dict[str, str] = {}
+    # Codes of one or two letters often differ by case on purpose.
+    for text in texts:
+        if text and len(text) > 2 and spellings.setdefault(text.lower(), text) != text:
+            both = " and ".join(map(repr, sorted((text, spellings[text.lower()]))))
+            return note(
+                f"Column {name!r} has both {both}, which count as different. If they are one, spell them alike."
+            )
 
 
 def _composed(texts: list[Any]) -> list[Any]:
@@ -144,10 +157,10 @@ def _read_text(name: str, coded: Coded, decimal: str, date_format: str) -> Vecto
         return Coded([text and TRUTHS.get(text.lower()) for text in coded.distinct], coded.codes, Kind.BOOLEAN)
     # A sample spares reading a million names as numbers. It only rules out what is far from being numbers or dates.
     sample = texts[:: len(texts) // 1000 + 1]
-    if not _DIGIT.search(joined := "\n".join(sample)):
+    if not _DIGIT.search("".join(sample)):
         return None
     if not ("%" in date_format and all(read_moment(text, date_format) for text in sample)):
-        mark = decimal or evident_decimal(texts if "," in joined else sample)
+        mark = decimal or evident_decimal(texts)
         if 2 * read_numbers(sample, mark or ".").count(None) < len(sample):
             return _read_numbers(name, coded, texts, mark)
         if 2 * sum(map(looks_like_moment, sample)) <= len(sample):

@@ -63,12 +63,28 @@ def _guess_header(rows: Sequence[Sequence[str]], filled: dict[int, set[int]]) ->
     if numbers and index != indices[0] and len(numbers) == len(filled[index]) - (len(filled[index]) > 2):
         # What follows a short first row is data, so that row was a header that lacks some names.
         index, numbers = indices[0], []
-    if len(set(numbers)) < len(numbers) or (numbers and not all(number.lstrip("-").isdigit() for number in numbers)):
+    if _is_data(rows[index], numbers, [rows[below] for below in indices if below > index]):
         raise TreewrightError(
-            f"Row {index + 1} holds numbers such as {numbers[0]}, so it does not look like a header."
-            f" Use --header-row 0 if there is none, or --header-row {index + 1} if it is one."
+            f"Row {index + 1} looks like data, not like the names of columns."
+            f" Use --header-row 0 if there is no header, or --header-row {index + 1} if this is it."
         )
     return index
+
+
+def _is_data(row: Sequence[str], numbers: list[str], below: list[Sequence[str]]) -> bool:
+    """Names may be whole numbers, such as years, but do not repeat, nor return in their own column."""
+    if len(set(numbers)) < len(numbers) or not all(number.lstrip("-").isdecimal() for number in numbers):
+        return True
+    if len(numbers) > 1 and list(map(int, numbers)) == list(range(int(numbers[0]), int(numbers[0]) + len(numbers))):
+        return False
+    returning = {
+        position
+        for other in below
+        if other != row
+        for position, (name, cell) in enumerate(zip(row, other, strict=False))
+        if name == cell and name.strip()
+    }
+    return len(numbers) == len(row) > 1 or len(returning) > max(1, len(row) // 2)
 
 
 def without_total(rows: list[list[str]]) -> list[list[str]]:

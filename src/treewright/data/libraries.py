@@ -10,14 +10,11 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
-from treewright.data.numbering import arrow_texts, is_arrow_text, numbered, polars_texts
+from treewright.data.numbering import addresses, arrow_texts, is_arrow_text, numbered, polars_texts
 from treewright.data.numerals import EXACT
 from treewright.data.schema import Kind
-from treewright.data.values import plain
+from treewright.data.values import ABSENT_WORDS, plain
 from treewright.data.vectors import Coded, Numbers, Vector
-
-# Below this many rows, Python numbers the distinct values sooner than pandas starts to.
-_FEW_FOR_PANDAS = 300
 
 
 def vector_of(cells: Any) -> Vector:
@@ -63,16 +60,20 @@ def _from_python(cells: Sequence[Any]) -> Vector:
         return _from_python([plain(cell) for cell in cells])
 
 
-def _from_objects(cells: Array) -> Vector:
-    """Readers make one object for each distinct text, and addresses are far quicker to compare than text is."""
-    pandas = sys.modules.get("pandas")
-    if pandas is None or len(cells) < _FEW_FOR_PANDAS or len(set(map(id, cells[:100]))) > 50:
-        return _from_python(cells.tolist())
-    codes, addresses = pandas.factorize(np.frombuffer(cells.tobytes(), np.intp))
-    examples = np.empty(len(addresses), np.intp)
-    examples[codes] = np.arange(len(cells))
-    objects = _from_python(cells[examples].tolist())
-    return objects.take(codes) if isinstance(objects, Numbers) else Coded(objects.distinct, objects.codes.take(codes))
+def from_objects(columns: list[Array]) -> list[Vector]:
+    """NumPy columns of objects, of one length."""
+    by_address = addresses(columns)
+    if by_address is None:
+        return [_from_python(cells.tolist()) for cells in columns]
+    vectors: list[Vector] = []
+    for coded in by_address:
+        objects = _from_python(coded.distinct)
+        if isinstance(objects, Numbers):
+            vectors.append(objects.take(coded.codes))
+        else:
+            merged = len(objects.distinct) < len(coded.distinct)
+            vectors.append(Coded(objects.distinct, objects.codes.take(coded.codes) if merged else coded.codes))
+    return vectors
 
 
 def _from_numpy(cells: Array, missing: Array | None = None) -> Vector:
@@ -82,7 +83,7 @@ def _from_numpy(cells: Array, missing: Array | None = None) -> Vector:
         missing = None
     letter = cells.dtype.kind
     if letter == "O" and missing is None:
-        return _from_objects(cells)
+        return from_objects([cells])[0]
     if letter == "c":
         raise TreewrightError("Complex data not supported. Give the real and imaginary parts as two columns.")
     if letter == "b":
@@ -165,3 +166,20 @@ def _from_arrow(cells: Any) -> Vector:
     if arrow.types.is_floating(dtype) or arrow.types.is_timestamp(dtype) or arrow.types.is_date(dtype):
         return _from_numpy(cells.to_numpy(zero_copy_only=False))
     return _from_python(cells.to_pylist())
+
+
+def text_as_floats(cells: Any, decimal: str) -> Array | None:
+    """A long polars column of text as floats, if it holds only undecorated numbers and missing values."""
+    if library_of(type(cells)) != "polars" or len(cells) < 200 or cells.dtype != sys.modules["polars"].String:
+        return None
+    if decimal == ",":
+        if cells.str.contains(".", literal=True).any():
+            return None
+        cells = cells.str.replace(",", ".", literal=True)
+    numbers = cells.cast(float, strict=False)
+    if numbers.null_count() > cells.null_count():
+        numbers = cells.str.strip_chars().cast(float, strict=False)
+        for text in map(plain, cells.filter(numbers.is_null()).unique()):
+            if text is not None and text.lower() not in ABSENT_WORDS:
+                return None
+    return numbers.to_numpy()

@@ -18,6 +18,7 @@ from treewright.data.vectors import Coded, Vector
 # Below these numbers of cells, Python is quicker than the library.
 _FEW_FOR_POLARS = 1500
 _FEW_FOR_ARROW = 100
+_FEW_FOR_PANDAS = 1000
 # Longer columns lose more in being separated again than they gain.
 _SHORT_COLUMN = 3000
 _CELLS_TOGETHER = 50_000
@@ -29,7 +30,7 @@ def numbered(cells: Sequence[Any]) -> Coded:
     return Coded(list(codes), found)
 
 
-def together(number: Callable[[list[Any]], list[Coded]], texts: dict[int, Any], n_rows: int) -> dict[int, Vector]:
+def together(number: Callable[[list[Any]], Sequence[Vector]], texts: dict[int, Any], n_rows: int) -> dict[int, Vector]:
     """The vectors of text columns, by position; none if the columns are long."""
     found: dict[int, Vector] = {}
     if 0 < n_rows < _SHORT_COLUMN * (4 if number is polars_texts else 1):
@@ -74,6 +75,19 @@ def arrow_texts(columns: list[Any]) -> list[Coded]:
     chunks = [chunk for column in columns for chunk in getattr(column, "chunks", (column,))]
     coded = encode([chunks[0] if len(chunks) == 1 else arrow.concat_arrays(chunks)], options)
     return _separated(coded.dictionary.to_pylist(), coded.indices.to_numpy(), len(columns))
+
+
+def addresses(columns: list[Array]) -> list[Coded] | None:
+    """Object arrays numbered by identity, if that pays: readers make one object for each distinct text."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or len(columns[0]) * len(columns) < _FEW_FOR_PANDAS or len(set(map(id, columns[0][:100]))) > 70:
+        return None
+    pointers = np.frombuffer(b"".join(cells.tobytes() for cells in columns), np.intp)
+    codes, distinct = pandas.factorize(pointers, size_hint=64)
+    examples = np.empty(len(distinct), np.intp)
+    examples[codes] = np.arange(len(codes))
+    places = (divmod(example, len(columns[0])) for example in examples.tolist())
+    return _separated([columns[column][row] for column, row in places], codes, len(columns))
 
 
 def _separated(distinct: list[Any], codes: Array, n_columns: int) -> list[Coded]:

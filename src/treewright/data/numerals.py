@@ -68,10 +68,10 @@ def evident_decimal(texts: Iterable[str]) -> str:
     """The decimal mark of the first number that can be read in only one way, or ""."""
     for text in texts:
         if ("." in text or "," in text) and not _EITHER_WAY.fullmatch(text):
-            if read_number(text, ".") is not None:
+            if read_number(text.strip(), ".") is not None:
                 return "."
             # Without a comma, 192.168.100.200 is more likely an address than a number.
-            if "," in text and read_number(text, ",") is not None:
+            if "," in text and read_number(text.strip(), ",") is not None:
                 return ","
     return ""
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
-from treewright.data.libraries import library_of, listed, vector_of
+from treewright.data.libraries import from_objects, library_of, listed, vector_of
 from treewright.data.numbering import arrow_texts, polars_texts, together
 from treewright.data.vectors import Vector
 
@@ -35,7 +35,8 @@ class Source:
     # What the user said about text cells.
     decimal: str = ""
     date_format: str = ""
-    # Whether a table that never shows its decimal mark may be taken to use the point.
+    # The mark that the top of a file shows, and whether the point may be assumed where nothing shows one.
+    decimal_hint: str = ""
     point_is_usual: bool = True
     # Rows of the same file that came before these, for messages.
     rows_before: int = 0
@@ -49,7 +50,11 @@ class Source:
         )
 
     def vectors(self, positions: Sequence[int]) -> Iterator[Vector]:
-        ready = self.convert_together(positions) if self.convert_together else {}
+        try:
+            ready = self.convert_together(positions) if self.convert_together else {}
+        except TreewrightError:
+            # One at a time, the faulty column is named.
+            ready = {}
         return (ready.pop(position) if position in ready else self.vector(position) for position in positions)
 
     def vector(self, position: int) -> Vector:
@@ -115,7 +120,9 @@ def _from_pandas(X: Any) -> Source:
 
     def convert_texts(positions: Sequence[int]) -> dict[int, Vector]:
         texts = {p: columns[p].__arrow_array__() for p in positions if type(columns[p]).__name__ == "ArrowStringArray"}
-        return together(arrow_texts, texts, n_rows)
+        objects = {p: columns[p] for p in positions if type(columns[p]) is np.ndarray and columns[p].dtype.kind == "O"}
+        objects |= {p: np.asarray(columns[p]) for p in positions if type(columns[p]).__name__ == "StringArray"}
+        return together(arrow_texts, texts, n_rows) | together(from_objects, objects, n_rows)
 
     source = Source(list(map(str, labels)), n_rows, columns.__getitem__, convert_together=convert_texts)
     source.matrix = X.to_numpy() if uniform else None

@@ -40,6 +40,8 @@ def make_table(
     if source.named:
         refuse_repeated_names(source.names)
     name, labels = target_series(y, source.n_rows)
+    if name in source.names and name == getattr(y, "name", None):
+        note(f"X has a column named {name!r}, like the target. If it is the target, leave it out of X.")
     weights = row_weights(sample_weight, source.n_rows)
     rows = None if sample_weight is None or weights.all() else np.flatnonzero(weights)
     target_column, target = infer_target(source, name, labels, task, rows)

@@ -34,7 +34,8 @@ def row_weights(sample_weight: Any, n_rows: int) -> Array:
     if isinstance(sample_weight, int | float):
         sample_weight = np.full(n_rows, sample_weight)
     name, vector = series_of(sample_weight, "sample_weight", n_rows)
-    column, weights = Column(name or "sample_weight"), np.empty(n_rows)
+    decimal = isinstance(sample_weight, Source) and (sample_weight.decimal or sample_weight.decimal_hint)
+    column, weights = Column(name or "sample_weight", decimal=decimal or "."), np.empty(n_rows)
     try:
         encode_vector(column, vector, weights)
     except CellError as error:
