@@ -1,5 +1,7 @@
 """The command line. Each command is the function `command` of the module named after it."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -37,6 +39,10 @@ _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if arguments is None:
+        # The process is ours, and mostly imports: searching them for garbage, again at exit, would add a quarter.
+        gc.set_threshold(100_000, 50, 50)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -70,6 +70,8 @@ def command(
     table = training.table(data, reading, reader)
     if not learner and not table.schema.is_classification:
         entries = [entry for entry in entries if "regression" in entry.learner.tasks]
+    for entry in entries:
+        entry.learner.check_table(table)
     # Times would not be comparable if the first learners ran uncompiled.
     end_short_job()
 

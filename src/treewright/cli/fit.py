@@ -56,6 +56,7 @@ def command(
             " To test a model on a file, use treewright evaluate."
         )
     table = training.table(data, reading, chosen)
+    chosen.check_table(table)
     held_out = None if validation is None else reading.table(validation, table, weight=training.weight)
     if not as_json:
         emit(how_read(table))

@@ -26,7 +26,7 @@ LearnerName = Annotated[
     ),
 ]
 
-_SHORTER_FLAGS = {"categorical_features": "--categorical", "random_state": "--seed"}
+_SHORTER_FLAGS = {"categorical_features": "--categorical", "max_leaf_nodes": "--max-leaves", "random_state": "--seed"}
 _SETTINGS_OF_A_WHOLE_FIT = {field.name for field in fields(ClassWeighted)}  # type: ignore[arg-type]
 _EXAMPLES = {
     "class_weight": "no=1,yes=5",
@@ -63,10 +63,10 @@ class Settings(Group):
         # Importing every learner is slow, so it waits for an option that the chosen ones lack.
         if any(word.startswith("--") and word not in known for word in words):
             declared = _declared(LEARNER_NAMES) | declared
-        return [cls._option(field) for field in declared.values() if flag(field.name) not in taken]
+        return [cls._option(field, taken) for field in declared.values() if flag(field.name) not in taken]
 
     @classmethod
-    def _option(cls, field: Field[Any]) -> Parameter:
+    def _option(cls, field: Field[Any], taken: set[str]) -> Parameter:
         name, allowed, help = field.name, field.metadata["allowed"], field.metadata["help"]
         if field.type is bool:
             both = f"{flag(name)}/{flag('no_' + name)}" if field.default else flag(name)
@@ -78,7 +78,7 @@ class Settings(Group):
             help += f" Takes {allowed.description}." if allowed else ""
             help += f" Write it as {_EXAMPLES[name]}." if name in _EXAMPLES else ""
             help += "" if field.default is None else f"  [default: {field.default}]"
-        flags = [_SHORTER_FLAGS[name]] if name in _SHORTER_FLAGS else []
+        flags = [_SHORTER_FLAGS[name]] if name in _SHORTER_FLAGS and _SHORTER_FLAGS[name] not in taken else []
         return cls.option(name, kind, Option(*flags, flag(name), metavar=metavar, help=help))
 
     def learner(self, name: str, *, strict: bool = True) -> Learner:
