@@ -44,7 +44,7 @@ def raw_table(estimator, n_rows=90):
 def test_passes_scikit_learns_checks(name):
     results = check_estimator(quick(name), on_fail=None, on_skip=None)
     failed = {
-        result["check_name"]: str(result["exception"])[:300] for result in results if result["status"] == "failed"
+        result["check_name"]: str(result["exception"])[:200] for result in results if result["status"] == "failed"
     }
     assert not failed
     assert sum(result["status"] == "passed" for result in results) > 40

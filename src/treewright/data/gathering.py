@@ -12,7 +12,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import Note, TreewrightError
-from treewright.data.inference import settle
+from treewright.data.inference import FEW, settle
 from treewright.data.libraries import text_as_floats, vector_of
 from treewright.data.numerals import EXACT, PADDED
 from treewright.data.schema import Kind
@@ -116,7 +116,8 @@ def gather(open_blocks: Callable[[], Iterator[Source]], as_text: Callable[[list[
     forced = as_text(first.names)
     for position in range(len(first.names)):
         values, decimal = _careful_numbers(first.cells(position), first.decimal, first.date_format)
-        numeric = position not in forced and values is not None and not np.isnan(values).all()
+        # A column of few values may be the classes, which keep their spelling.
+        numeric = position not in forced and values is not None and len(np.unique(values)) > FEW + 1
         columns[position] = _Amounts(decimal) if numeric else _Text()
     n_rows, failed = _fill(columns, chain((first, second), blocks))
     if failed:

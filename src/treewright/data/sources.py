@@ -176,9 +176,9 @@ def series_of(data: Any, role: str, n_rows: int) -> tuple[str | None, Vector]:
     if isinstance(data, Source):
         return data.names[0], data.vector(0)
     if not hasattr(data, "__len__") or isinstance(data, str | Mapping | set) or getattr(data, "ndim", 1) == 0:
-        if np.ndim(data) == 0:
-            raise TreewrightError(f"{role} must hold one value for each row, not {data!r:.40}.")
-        data = np.asarray(data)
+        given, data = data, np.asarray(data)
+        if data.ndim == 0:
+            raise TreewrightError(f"{role} must hold one value for each row, not {given!r:.40}.")
     if len(getattr(data, "shape", ())) > 1 or (isinstance(data, list | tuple) and data and np.ndim(data[0]) > 0):
         source = source_of(data)
         if len(source.names) != 1:
@@ -203,6 +203,8 @@ def choose_columns(names: Sequence[str], choice: Any) -> set[int]:
             positions.add(int(entry) % len(names))
         elif str(entry) in names:
             positions.add(names.index(str(entry)))
+        elif isinstance(entry, str) and "," in entry:
+            positions |= choose_columns(names, [part.strip() for part in entry.split(",") if part.strip()])
         else:
             listed = ", ".join(map(repr, names[:10])) + ", ..." * (len(names) > 10)
             hint = suggestion(entry, names) or f" The columns are {listed}."

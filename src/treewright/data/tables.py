@@ -155,6 +155,8 @@ def table_from_file(
         weighing = choose_columns(names, weight)
         features = [position for position in range(len(names)) if position not in ignored | weighing]
         chosen = choose_columns(names, target) or set(features[-1:])
+        if len(chosen) > 1 or len(weighing) > 1:
+            raise TreewrightError("The target and the weight are one column each. Name only one.")
         features = [position for position in features if position not in chosen]
         if not features:
             raise TreewrightError("There is no column to learn from besides the target. Check --delimiter.")

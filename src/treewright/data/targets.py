@@ -14,7 +14,7 @@ from treewright.data.inference import FEW, settle, settle_by_hints
 from treewright.data.numerals import is_whole
 from treewright.data.schema import Column, Kind
 from treewright.data.sources import Source, series_of
-from treewright.data.values import plain
+from treewright.data.values import meaning, plain
 from treewright.data.vectors import Coded, Numbers, Vector
 
 MAX_CLASSES = 5_000
@@ -100,10 +100,16 @@ def _classes(name: str, vector: Vector, settled: Vector, from_file: bool) -> tup
     coded = vector.coded()
     labels = _labels(coded, settled, from_file)
     classes = sorted({label for label in labels if label is not None})
-    if classes and isinstance(classes[0], float):
-        if math.isinf(classes[0]) or math.isinf(classes[-1]):
-            raise CellError(name, max(classes, key=abs), "is infinite. Replace it with a class, or leave it missing.")
-        if not all(map(is_whole, classes)) and len(classes) > min(FEW, max(2, len(coded) // 2)):
+    if classes and settled.kind is Kind.NUMBER and not isinstance(classes[0], int):
+        numbers = [meaning(label) for label in classes]
+        if math.inf in numbers or -math.inf in numbers:
+            raise CellError(
+                name,
+                math.inf if math.inf in numbers else -math.inf,
+                "is infinite. Replace it with a class, or leave it missing.",
+            )
+        fractional = any(isinstance(number, float) and not is_whole(number) for number in numbers)
+        if fractional and len(classes) > min(FEW, max(2, len(coded) // 2)):
             raise TreewrightError(
                 f"Unknown label type: the target {name!r} is continuous. Use a regressor, or --task regression."
             )
@@ -130,8 +136,14 @@ def _labels(coded: Coded, settled: Vector, from_file: bool) -> list[Any]:
     else:
         meanings = settled.distinct
     if from_file and settled.kind is Kind.NUMBER:
-        whole = all(value is None or is_whole(value) for value in meanings)
-        return [None if value is None else int(value) if whole else float(value) for value in meanings]
+        known = [
+            (meant, plain(cell)) for meant, cell in zip(meanings, coded.distinct, strict=True) if meant is not None
+        ]
+        # Numbers that print as the file spells them, or any numbers where it spells one class in several ways.
+        forms = (int, float) if all(is_whole(meant) for meant, _ in known) else (float,)
+        faithful = [form for form in forms if all(str(form(meant)) == cell for meant, cell in known)]
+        if faithful or len(set(known)) > len(dict(known)) or not all(isinstance(cell, str) for _, cell in known):
+            return [None if meant is None else (faithful or forms)[0](meant) for meant in meanings]
     # Cells that mean the same, such as "yes" and "yes ", are one class under their shortest spelling.
     given = [str.strip(v) if from_file and isinstance(v, str) else v for v in coded.distinct]
     pairs = [(meant, text) for meant, text in zip(meanings, given, strict=True) if meant is not None]

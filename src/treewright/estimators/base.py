@@ -13,7 +13,14 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.table import Table
 from treewright.data.tables import make_table, table_for
+from treewright.inspection.overlap import sample_rows
 from treewright.model.base import Model
+
+
+def warn_of_column_vector(y: Any) -> None:
+    if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
 
 
 class Estimator(BaseEstimator):
@@ -27,16 +34,8 @@ class Estimator(BaseEstimator):
         """Learn from a frame, array or list of rows, with nothing encoded. Pruning may use `X_val` and `y_val`."""
         if (X_val is None) != (y_val is None):
             raise TreewrightError("X_val and y_val go together. Pass both, or neither.")
-        table = self._table(X, y, sample_weight)
-        self._fit_table(table, None if X_val is None else table_for(table.schema, X_val, y_val))
-        return self
-
-    def _table(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Table:
-        """Rows under a new schema, read as this estimator's settings say."""
-        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return make_table(
+        warn_of_column_vector(y)
+        table = make_table(
             X,
             y,
             task=self._task,
@@ -45,6 +44,11 @@ class Estimator(BaseEstimator):
             categorical_features=self.categorical_features,
             keep_identifiers=self.keep_identifiers,
         )
+        validation = None if X_val is None else table_for(table.schema, X_val, y_val)
+        self._fit_table(table, validation)
+        # So that a report can tell when it is given rows that the model has seen.
+        self._rows_seen = [sample_rows(seen) for seen in (table, validation) if seen is not None]
+        return self
 
     def _fit_table(self: Any, table: Table, validation: Table | None) -> None:
         self.model_ = self.learn(table, validation)
@@ -82,6 +86,16 @@ class Estimator(BaseEstimator):
         if not schema.named:
             raise AttributeError("feature_names_in_")
         return np.array(schema.input_names, dtype=object)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each input column's share of the fall in impurity; 0 for a column that was left out."""
+        from treewright.inspection.importance import by_impurity
+
+        shares, schema = by_impurity(self._model), self._model.schema
+        if shares is None:
+            raise AttributeError("feature_importances_")
+        return np.bincount(schema.positions, shares, schema.n_inputs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
