@@ -11,6 +11,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.threads import checkpoint
 from treewright.data.schema import Column, Kind, Schema
+from treewright.model.binary import breadth_first
 from treewright.model.forest import Bagging, Forest
 from treewright.model.splits import IS_MISSING, SUBSET, THRESHOLD, make_splits
 from treewright.model.tree import Tree
@@ -130,14 +131,6 @@ def _left_categories(node: Any, n_categories: int) -> Array:
     return np.flatnonzero(mixed & 1)
 
 
-def _breadth_first(children: Array) -> Array:
-    levels = [np.zeros(1, np.intp)]
-    while len(levels[-1]):
-        below = children.take(levels[-1], axis=0).ravel()
-        levels.append(below[below > 0])
-    return np.concatenate(levels)
-
-
 def _tree(schema: Schema, estimator: Any, columns: Array, classes: Array) -> Tree:
     """`columns` and `classes` say where the tree's own stand in the schema."""
     nodes = estimator.tree_.__getstate__()["nodes"]
@@ -162,7 +155,7 @@ def _tree(schema: Schema, estimator: Any, columns: Array, classes: Array) -> Tre
         if len(left) < n_categories or not missing[node]:
             kind[node], subsets[node], n_items[node] = SUBSET, left, len(left)
 
-    order = _breadth_first(children)
+    order = breadth_first(children)
     items = np.concatenate([subsets[node] for node in order[n_items[order] > 0]] or [()])
     inner = inner[order]
     splits = make_splits(kind[order], column[order], threshold[order], missing[order], 2 * inner, n_items[order], items)
