@@ -6,6 +6,7 @@ then grows with the logarithm of the leaves whatever the depth, so whatever read
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ from treewright.model.tree import Tree
 
 NO_ANSWER = -1
 
-_SMALLEST_GROUP = 8
+_GROUP_LEVELS = 6
 
 
 class Choice(NamedTuple):
@@ -73,9 +74,9 @@ Plan: TypeAlias = Lookup | Blend | Total
 def plan_of(model: Model, target: str) -> Plan:
     """`target` names the export, for a refusal."""
     if isinstance(model, Tree):
-        return _tree_plan(model, 1.0)
+        return _Walk(model, 1.0).plan()
     if isinstance(model, Forest):
-        return Total([_tree_plan(tree, weight) for tree, weight in zip(*model.members, strict=True)])
+        return Total([_Walk(tree, weight).plan() for tree, weight in zip(*model.members, strict=True)])
     if not isinstance(model, RuleSet):
         raise TreewrightError(
             f"A {type(model).__name__} has no exact form in {target}: it does not answer by testing columns."
@@ -95,72 +96,81 @@ def plan_of(model: Model, target: str) -> Plan:
     return Lookup(Choice(branches, NO_ANSWER), values, rest)
 
 
-def _tree_plan(tree: Tree, weight: float) -> Lookup:
-    values, rows = np.unique(tree.value[tree.is_leaf] * weight, axis=0, return_inverse=True)
-    row_of = np.zeros(tree.n_nodes, int)
-    row_of[tree.is_leaf] = rows
-    # Most rows meet no missing value on their path, and are spared the blend.
-    rest = Blend(_spread_terms(tree, weight)) if tree.spreads else None
-    return Lookup(_tree_choice(tree, row_of.tolist()), values, rest)
+class _Walk:
+    """One tree, with its scores times `weight`."""
 
+    def __init__(self, tree: Tree, weight: float) -> None:
+        self.tree, self.first = tree, tree.splits.first_child.tolist()
+        self.values, rows = np.unique(tree.value[tree.is_leaf] * weight, axis=0, return_inverse=True)
+        row_of = np.full(tree.n_nodes, NO_ANSWER)
+        row_of[tree.is_leaf] = rows
+        self.row_of, self.routes = row_of.tolist(), tree.splits.missing.tolist()
+        # For each inner node, the child below which choices nest most deeply, or the last of several.
+        nesting, self.main = [0] * tree.n_nodes, [0] * tree.n_nodes
+        for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
+            below = nesting[self.first[node] : self.first[node + 1]]
+            deepest = max(below)
+            self.main[node] = self.first[node + 1] - 1 - below[::-1].index(deepest)
+            nesting[node] = deepest + (below.count(deepest) > 1)
 
-def _tree_choice(tree: Tree, row_of: list[int]) -> Outcome:
-    first, routes = tree.splits.first_child.tolist(), tree.splits.missing.tolist()
-    nesting, main = [0] * tree.n_nodes, [0] * tree.n_nodes
-    for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
-        below = nesting[first[node] : first[node + 1]]
-        deepest = max(below)
-        main[node] = first[node + 1] - 1 - below[::-1].index(deepest)
-        nesting[node] = deepest + (below.count(deepest) > 1)
+    def plan(self) -> Lookup:
+        # Most rows meet no missing value on their path, and are spared the blend.
+        rest = Blend(self._terms(0, _GROUP_LEVELS)) if self.tree.spreads else None
+        return Lookup(self._choice(0, frozenset()), self.values, rest)
 
-    def follow(node: int, known: frozenset[int]) -> Outcome:
+    def _branches(self, node: int, skipped: int = 0) -> list[tuple[Condition, int]]:
+        """Each child with its condition. Of many categories, those whose leaves answer alike are joined."""
+        children = [child for child in range(self.first[node], self.first[node + 1]) if child != skipped]
+        if self.first[node + 1] - self.first[node] <= 2:
+            return [(self.tree.condition(child), child) for child in children]
+        alike: dict[int, list[int]] = {}
+        for child in children:
+            alike.setdefault(-child if self.main[child] else self.row_of[child], []).append(child)
+        column, branches = int(self.tree.splits.column[node]), list[tuple[Condition, int]]()
+        for group in alike.values():
+            missing = min(1.0, sum(self.tree.condition(child).missing for child in group))
+            branches.append((Among(column, frozenset(c - self.first[node] for c in group), False, missing), group[0]))
+        return branches
+
+    def _choice(self, node: int, known: frozenset[int]) -> Outcome:
+        """`known` holds the columns that cannot be missing here."""
         branches: list[tuple[tuple[Condition, ...], Outcome]] = []
-        while main[node]:
-            for child in range(first[node], first[node + 1]):
-                if child == main[node]:
-                    continue
-                condition = tree.condition(child)
-                if routes[node] == SPREAD:
+        while main := self.main[node]:
+            for condition, child in self._branches(node, main):
+                if self.routes[node] == SPREAD:
                     condition = replace(condition, missing=0.0)
                     # Infinities can make a sum missing although its columns are known.
                     if isinstance(condition, Hyperplane) or condition.column not in known:
                         branches.append(((_absence(condition),), NO_ANSWER))
                         known = known.union(condition.columns)
-                branches.append(((condition,), follow(child, known)))
-            node = main[node]
-        return Choice(branches, row_of[node]) if branches else row_of[node]
+                branches.append(((condition,), self._choice(child, known)))
+            node = main
+        return Choice(branches, self.row_of[node]) if branches else self.row_of[node]
 
-    return follow(0, frozenset())
+    @cached_property
+    def _sizes(self) -> list[float]:
+        return self.tree.sum_up(np.ones(self.tree.n_leaves)).tolist()
+
+    def _terms(self, root: int, levels: int) -> list[Term]:
+        """A term for each leaf. Subtrees are grouped, at most `levels` deep, to state shared conditions once."""
+        largest = self._sizes[root] ** (levels / (levels + 1))
+        terms: list[Term] = []
+        waiting: list[tuple[int, tuple[Condition, ...]]] = [(root, ())]
+        while waiting:
+            node, path = waiting.pop()
+            if not self.main[node]:
+                terms.append(Term(path, self.values[self.row_of[node]].tolist(), []))
+            elif levels and path and (self._sizes[node] <= largest or self.first[node + 1] - self.first[node] > 4):
+                terms.append(Term(path, [], self._terms(node, levels - 1)))
+            else:
+                waiting += [(child, merge((*path, condition))) for condition, child in self._branches(node)[::-1]]
+        return terms
 
 
 def _absence(condition: Condition) -> Condition:
     if isinstance(condition, Hyperplane):
         return replace(condition, threshold=math.inf, above=True, missing=1.0)
     return presence(condition.column, isinstance(condition, Among), missing=True)
-
-
-def _spread_terms(tree: Tree, weight: float) -> list[Term]:
-    """A term for each leaf, in at most two levels of groups, so that a row skips the groups that it cannot reach."""
-    first, values = tree.splits.first_child.tolist(), tree.value * weight
-    sizes = tree.sum_up(np.ones(tree.n_leaves)).tolist()
-    fan = max(_SMALLEST_GROUP, tree.n_leaves ** (1 / 3))
-
-    def group(root: int) -> list[Term]:
-        largest = fan**2 if sizes[root] > fan**2 else fan if sizes[root] > fan else 0
-        terms: list[Term] = []
-        waiting: list[tuple[int, tuple[Condition, ...]]] = [(root, ())]
-        while waiting:
-            node, path = waiting.pop()
-            if first[node] == first[node + 1]:
-                terms.append(Term(path, values[node].tolist(), []))
-            elif 2 < sizes[node] <= largest:
-                terms.append(Term(path, [], group(node)))
-            else:
-                children = reversed(range(first[node], first[node + 1]))
-                waiting += [(child, merge((*path, tree.condition(child)))) for child in children]
-        return terms
-
-    return group(0)
 
 
 def bounds(condition: Interval | Hyperplane) -> tuple[float, float]:

@@ -13,6 +13,8 @@ SOURCE = "source"
 
 # A sum added from the left is as deep as it is long, and SQLite and DuckDB stop at a depth of 1,000.
 _TERMS_AT_ONCE = 100
+# DuckDB takes a time to plan a chain that grows with the square of its length.
+_LINKS = 20
 
 
 class Conditions:
@@ -139,8 +141,8 @@ def _without_nul(text: str) -> str:
 
 def chain(items: list[str], operator: str, opening: str = "(") -> str:
     """Items joined by an operator for which order does not matter, bracketed so that the chain stays shallow."""
-    while len(items) > _TERMS_AT_ONCE:
-        starts = range(0, len(items), _TERMS_AT_ONCE)
-        parts = [items[start : start + _TERMS_AT_ONCE] for start in starts]
+    while len(items) > _LINKS:
+        starts = range(0, len(items), _LINKS)
+        parts = [items[start : start + _LINKS] for start in starts]
         items = [f"{opening}{operator.join(part)})" if len(part) > 1 else part[0] for part in parts]
     return operator.join(items)

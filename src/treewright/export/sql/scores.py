@@ -7,6 +7,8 @@ from treewright.model.base import TIE_TOLERANCE, decide
 
 # SQLite's parser has a stack of 100 before version 3.46, of which a nested CASE takes six.
 _MAX_NESTING = 8
+# Groups of terms that a row skips if it cannot reach them. Deeper ones are multiplied by 0, which nests less.
+_SKIPPING_LEVELS = 2
 _WORKING_COLUMNS = 400
 _SHORT_LOOKUP = 24
 
@@ -106,23 +108,24 @@ class Scores:
         turns = [f"WHEN {row} <= {page[-1][0]} THEN {case}" for page, case in zip(pages, cases, strict=True)]
         return _block([*turns, f"ELSE {self.zero}"])
 
-    def _blend(self, terms: list[Term]) -> list[str]:
+    def _blend(self, terms: list[Term], level: int = 0) -> list[str]:
         """For each output, the sum of the terms; empty where it is always 0."""
         sums: list[list[str]] = [[] for _ in range(self.n_outputs)]
         for term in terms:
-            if not term.terms:
-                degrees = [self.conditions.degree(condition) for condition in term.conditions]
-                product = " * " + chain(degrees, " * ") if degrees else ""
-                for sum_, score in zip(sums, term.scores, strict=True):
-                    if score:
-                        sum_.append(self.dialect.number(score) + product)
-                continue
-            shares = [self.conditions.degree(condition) for condition in term.conditions if 0 < condition.missing < 1]
-            factor = chain(shares, " * ") + " * " if shares else ""
-            opening = f"CASE WHEN {self.conditions.holds(term.conditions)}\nTHEN {factor}("
-            for sum_, inner in zip(sums, self._blend(term.terms), strict=True):
-                if inner:
-                    sum_.append(f"{opening}\n  {indent(inner)}\n) ELSE 0 END")
+            degrees = [self.conditions.degree(condition) for condition in term.conditions]
+            opening, closing = chain(degrees, " * ") + " * " if degrees else "", ""
+            if term.terms:
+                parts = [part and f"(\n  {indent(part)}\n)" for part in self._blend(term.terms, level + 1)]
+                if level < _SKIPPING_LEVELS and any(inner.terms for inner in term.terms):
+                    opening, closing = (
+                        f"CASE WHEN {self.conditions.holds(term.conditions)}\nTHEN {opening}",
+                        " ELSE 0 END",
+                    )
+            else:
+                parts = [self.dialect.number(score) if score else "" for score in term.scores]
+            for sum_, part in zip(sums, parts, strict=True):
+                if part:
+                    sum_.append(opening + part + closing)
         return [chain(sum_, "\n+ ") for sum_ in sums]
 
 
