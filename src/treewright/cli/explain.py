@@ -1,0 +1,113 @@
+"""treewright explain"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from treewright._runtime.errors import TreewrightError, note, suggestion
+from treewright.cli.options import Json, ModelFile, Output, check_output
+from treewright.cli.printing import emit, emit_json, tell
+from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_model
+from treewright.data.encoding import find_columns
+from treewright.data.files import naming_file
+from treewright.data.sources import source_of
+from treewright.export.captions import counted
+from treewright.inspection.explanation import explain
+from treewright.inspection.importance import measure
+from treewright.inspection.provenance import was_fitted_on
+from treewright.model.base import Model
+
+_FIRST_ROWS = 10
+
+
+def command(
+    model_file: ModelFile,
+    given: Annotated[
+        list[str] | None,
+        Argument(metavar="[DATA] [COL=VALUE]...", help="A table, the values of one row, or a table and changes to it."),
+    ] = None,
+    rows: Annotated[
+        list[int] | None, Option("--row", metavar="N", min=1, help="A row of DATA, counted from 1. Repeatable.")
+    ] = None,
+    importances: Annotated[
+        bool, Option("--importances", help="How much each column matters; with DATA, also by permutation.")
+    ] = False,
+    target: TargetColumn = None,
+    weight: WeightColumn = None,
+    output: Output = None,
+    as_json: Json = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Show why a model answers as it does for some rows, or which columns matter to it.
+
+    With values, as in `explain churn.tw age=41 plan=gold`, columns not given are missing. With DATA, the first ten
+    rows are explained unless --row chooses. With neither, prints the importances.
+    """
+    model = load_model(model_file)
+    data, typed = _sort_arguments(model, given or [])
+    if data is not None and output is not None:
+        check_output(output, data)
+    if rows and data is None:
+        raise TreewrightError("--row picks a row of a file. Give the file after the model.")
+    if importances and (typed or rows):
+        raise TreewrightError("--importances is about the whole model. Leave out --row and COL=VALUE.")
+    if importances or not given:
+        table = None if data is None else reading.table(data, model, target, weight)
+        if table is not None and was_fitted_on(model, table):
+            note("The model was fitted on these rows, so permutation also credits what it learnt by heart.")
+        found = measure(model, table)
+        emit_json(found.records(), output) if as_json else emit(str(found), output)
+        return
+    names = [model.schema.names[index] for index in model.used_columns]
+    chosen = {None: dict.fromkeys(names)} if data is None else _read_rows(model, data, reading, rows, typed)
+    explanations = {number: explain(model, row | typed) for number, row in chosen.items()}
+    if as_json:
+        emit_json([{"row_number": number, **one.to_dict()} for number, one in explanations.items()], output)
+    else:
+        blocks = (f"Row {number}: {one}" if number else str(one) for number, one in explanations.items())
+        emit("\n\n\n".join(blocks), output)
+
+
+def _sort_arguments(model: Model, given: list[str]) -> tuple[Path | None, dict[str, Any]]:
+    """The file and the typed values. Both a name and a value may hold an equals sign."""
+    files, typed, names = [], {}, model.schema.input_names
+    for word in given:
+        name = max((name for name in names if word.startswith(f"{name}=")), key=len, default=None)
+        if name is not None:
+            typed[name] = word[len(name) + 1 :]
+        elif "=" in word and not Path(word).exists():
+            name = word.partition("=")[0]
+            raise TreewrightError(f"The model has no column {name!r}.{suggestion(name, names)}")
+        else:
+            files.append(Path(word))
+    if len(files) > 1:
+        raise TreewrightError(
+            f"Only one table is read, and {str(files[1])!r} is not COL=VALUE. Quote it if it has spaces."
+        )
+    return (files[0] if files else None), typed
+
+
+def _read_rows(
+    model: Model, data: Path, reading: Reading, numbers: list[int] | None, typed: dict[str, Any]
+) -> dict[Any, dict[str, Any]]:
+    """The cells that the model needs from the chosen rows, by row number. The file is read only as far as the last."""
+    schema, wanted = model.schema, numbers or range(1, _FIRST_ROWS + 1)
+    needed = [index for index in model.used_columns if schema.names[index] not in typed]
+    found, n_read = {}, 0
+    for frame in reading.batches(data, model):
+        with naming_file(str(data)):
+            positions = find_columns(schema, source_of(frame), needed)
+        for number in wanted:
+            if 0 < number - n_read <= frame.height:
+                cells = frame.row(number - n_read - 1)
+                found[number] = {schema.names[index]: cells[at] for index, at in zip(needed, positions, strict=True)}
+        n_read += frame.height
+        if n_read > max(wanted):
+            break
+    if not found or (numbers and max(numbers) > n_read):
+        raise TreewrightError(f"{data} has {counted(n_read, 'row')}, so there is no row {max(numbers or [1])}.")
+    if not numbers and n_read > _FIRST_ROWS:
+        tell(f"Explaining the first {_FIRST_ROWS} rows. Choose others with --row.")
+    return {number: found[number] for number in wanted if number in found}

@@ -1,0 +1,71 @@
+"""treewright show"""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from typer import Option
+
+from treewright._runtime.errors import TreewrightError
+from treewright.cli.options import Json, ModelFile, Output
+from treewright.cli.printing import emit, emit_json
+from treewright.cli.reading import load_model
+from treewright.cli.wording import size
+from treewright.export.dot import to_dot
+from treewright.export.outline import MARK, has_outline, outline
+from treewright.export.svg import to_svg
+from treewright.export.text import to_text
+from treewright.model.base import Model
+
+_FORMATS = {".svg": "svg", ".dot": "dot", ".gv": "dot"}
+_NOT_WRITTEN = (".png", ".jpg", ".jpeg", ".pdf", ".html")
+
+
+def command(
+    model_file: ModelFile,
+    form: Annotated[
+        Literal["text", "svg", "dot"] | None,
+        Option("--format", help="By default, as the ending of --output says, or else text."),
+    ] = None,
+    max_depth: Annotated[int | None, Option(metavar="N", min=0, help="Fold each tree below this depth.")] = None,
+    max_leaves: Annotated[
+        int | None, Option(metavar="N", min=1, help="Fold each tree to so many ends; 500 by default for SVG.")
+    ] = None,
+    max_trees: Annotated[
+        int | None, Option(metavar="N", min=0, help="Trees to show; of a large forest, the tops of 3 by default.")
+    ] = None,
+    output: Output = None,
+    as_json: Json = False,
+) -> None:
+    """Print a model as text, or draw it as SVG or Graphviz DOT."""
+    suffix = output.suffix.lower() if output else ""
+    if form is None and suffix in _NOT_WRITTEN:
+        remedy = "Use treewright report." if suffix == ".html" else "Write an .svg file, which any browser opens."
+        raise TreewrightError(f"show does not write {suffix} files. {remedy}")
+    if as_json and form is not None:
+        raise TreewrightError("--json and --format each choose what to print. Give only one.")
+    model = load_model(model_file)
+    given = {"max_depth": max_depth, "max_leaves": max_leaves, "max_trees": max_trees}
+    limits = {name: limit for name, limit in given.items() if limit is not None}
+    if as_json:
+        emit_json(size(model) | _contents(model, limits), output)
+        return
+    views: dict[str, Callable[..., str]] = {"text": to_text, "svg": to_svg, "dot": to_dot}
+    emit(views[form or _FORMATS.get(suffix, "text")](model, **limits), output)
+
+
+def _contents(model: Model, limits: dict[str, int]) -> dict[str, object]:
+    schema = model.schema
+    labels = schema.target.categories
+    entries = outline(model, **limits).entries if has_outline(model) else []
+    branches = [
+        {
+            "depth": entry.depth,
+            "test": entry.test.removesuffix(MARK),
+            "takes_missing": entry.test.endswith(MARK),
+            "prediction": labels[int(entry.value)] if labels and entry.value is not None else entry.value,
+            "counts": entry.counts,
+        }
+        for entry in entries
+    ]
+    used = [schema.names[index] for index in model.used_columns]
+    return {"target": schema.target.name, "classes": labels, "columns_used": used, "branches": branches}

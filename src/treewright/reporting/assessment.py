@@ -1,0 +1,151 @@
+"""The report's measurements, all made on rows that the model being scored has never met."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.progress import progress
+from treewright._runtime.threads import thread_map
+from treewright.data.table import Table
+from treewright.inspection.evaluation import out_of_bag, usual_folds
+from treewright.inspection.importance import by_permutation
+from treewright.inspection.performance import Performance
+from treewright.model.base import Model, decide
+from treewright.model.forest import Forest
+from treewright.model.rules import Rule, RuleSet
+from treewright.model.tree import Tree
+from treewright.pruning.cost_complexity import collapse_alphas, loss_curve, prune_at, steps_of
+from treewright.pruning.losses import training_loss
+
+# Makes a model like the one reported on from the rows of the table that a mask picks.
+Refit = Callable[[Table, Array], Model]
+
+_MOST_SIZES = 12
+_SHUFFLED_ROWS, _SHUFFLES = 2000, 3
+
+
+class Point(NamedTuple):
+    size: float
+    score: float
+
+
+@dataclass
+class Assessment:
+    # "new rows", "folds", "hold-out" or "out-of-bag"; or, with no performance, "training rows" or "no rows".
+    basis: str
+    performance: Performance | None = None
+    n_models: int = 1
+    curve: list[Point] = field(default_factory=list)
+    # For each column, the score lost when it is shuffled.
+    permutation: Array | None = None
+
+
+def assess(model: Model, table: Table | None, seen: bool, refit: Refit | None) -> Assessment:
+    """Score the model on the table or, if it has `seen` these rows, models that `refit` makes without each fold."""
+    if table is None:
+        return Assessment("no rows")
+    if not seen:
+        return _measure("new rows", model, table, [(model, np.arange(len(table)))])
+    if refit is None or len(table) < 2:
+        by_votes = out_of_bag(model, table)
+        return Assessment("out-of-bag", by_votes.performance) if by_votes else Assessment("training rows")
+    table = table.take(table.target >= 0) if table.schema.is_classification else table
+    folds = usual_folds(table)
+    n_folds = int(folds.max()) + 1
+    with progress("Cross-validating", n_folds) as advance:
+
+        def trial(fold: int) -> tuple[Model, Array]:
+            fitted = refit(table, folds != fold)
+            advance()
+            return fitted, np.flatnonzero(folds == fold)
+
+        trials = thread_map(trial, range(n_folds))
+    return _measure("folds" if n_folds > 1 else "hold-out", model, table, trials)
+
+
+def _measure(basis: str, model: Model, table: Table, trials: list[tuple[Model, Array]]) -> Assessment:
+    rows = np.concatenate([held_out for _, held_out in trials])
+    tests = [(fitted, table.take(held_out)) for fitted, held_out in trials]
+
+    def performance(answers: list[Array]) -> Performance:
+        return Performance(table.schema, table.target[rows], np.concatenate(answers), table.weights[rows])
+
+    result = Assessment(basis, performance([fitted.answers(test.values) for fitted, test in tests]), len(trials))
+    sizes = _sizes(model)
+    if sizes and all(size_unit(fitted) == size_unit(model) for fitted, _ in tests):
+        points = {}
+        for cuts in zip(*(_cut_down(fitted, sizes, test.values) for fitted, test in tests), strict=True):
+            size = float(np.mean([size for size, _ in cuts]))
+            points[size] = performance([answers for _, answers in cuts]).score
+        result.curve = [Point(*point) for point in sorted(points.items()) if np.isfinite(point[1])]
+    if min(len(test) for _, test in tests) >= 2:
+        generator, most = np.random.default_rng(0), _SHUFFLED_ROWS // len(tests)
+        losses = [by_permutation(fitted, test, _SHUFFLES, most, generator, None) for fitted, test in tests]
+        result.permutation = np.mean(losses, axis=(0, 2))
+    return result
+
+
+def size_unit(model: Model) -> str | None:
+    """What a smaller version of this model has fewer of."""
+    if isinstance(model, RuleSet):
+        return "rules" if model.combine == "first" else None
+    return "leaves" if isinstance(model, Tree) else "trees" if isinstance(model, Forest) else None
+
+
+def _size(model: Model) -> int:
+    if isinstance(model, RuleSet):
+        return len(model.rules)
+    return len(model.trees) if isinstance(model, Forest) else getattr(model, "n_leaves", 0)
+
+
+def _sizes(model: Model) -> list[float]:
+    """Sizes to cut the model down to; the last leaves it whole."""
+    full = _size(model) if size_unit(model) else 0
+    if not full:
+        return []
+    steps = np.arange(1, full + 1) if full <= _MOST_SIZES else np.geomspace(1, full, _MOST_SIZES).round()
+    none = [0] if isinstance(model, RuleSet) and model.fallback is not None else []
+    return [*none, *np.unique(steps)[:-1].tolist(), np.inf]
+
+
+def _cut_down(model: Model, sizes: list[float], values: Array) -> list[tuple[int, Array]]:
+    """The true size and the answers of the model cut down to at most each size. No cut looks at the rows."""
+    sizes = [min(size, _size(model)) for size in sizes]
+    if isinstance(model, Forest):
+        return _first_trees(model, list(map(int, sizes)), values)
+    if isinstance(model, Tree):
+        alphas = collapse_alphas(model, training_loss(model, "gini"))
+        steps = steps_of(alphas)
+        n_leaves = loss_curve(model, alphas, np.ones(model.n_nodes)).at(steps)
+        smaller: list[Model] = [
+            model if size == model.n_leaves else prune_at(model, alphas, steps[np.argmax(n_leaves <= size)])
+            for size in sizes
+        ]
+    else:
+        assert isinstance(model, RuleSet)
+        smaller = [_first_rules(model, int(size)) for size in sizes]
+    return [(_size(cut), cut.answers(values)) for cut in smaller]
+
+
+def _first_trees(forest: Forest, sizes: list[int], values: Array) -> list[tuple[int, Array]]:
+    cuts, totals, done = [], np.zeros((len(values), forest.schema.n_outputs)), 0
+    for size in sizes:
+        weights = forest.weights[done:size]
+        if weights.sum():
+            part = Forest(forest.schema, forest.trees[done:size], weights / weights.sum())
+            totals += part.scores(values) * weights.sum()
+        scores, done = totals / (forest.weights[:size].sum() or 1), size
+        cuts.append((size, decide(scores) if forest.schema.is_classification else scores[:, 0]))
+    return cuts
+
+
+def _first_rules(rules: RuleSet, size: int) -> RuleSet:
+    """The first rules; without a fallback, the last of them is a default that pools those left out."""
+    if rules.fallback is not None or size == len(rules.rules):
+        return RuleSet(rules.schema, rules.rules[:size], fallback=rules.fallback)
+    rest = rules.rules[size - 1 :]
+    value = np.average([rule.value for rule in rest], axis=0, weights=[sum(rule.counts) + 1e-9 for rule in rest])
+    return RuleSet(rules.schema, (*rules.rules[: size - 1], Rule((), tuple(value.tolist()))))

@@ -1,0 +1,111 @@
+"""One offline page about a model, for someone who does not code."""
+
+from dataclasses import replace
+from html import escape
+from typing import Any
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError, note
+from treewright._runtime.files import PathLike, write_text
+from treewright.data.table import Table
+from treewright.data.tables import table_for
+from treewright.data.targets import class_factors
+from treewright.inspection.overlap import overlaps
+from treewright.inspection.provenance import was_fitted_on
+from treewright.learners.base import Learner
+from treewright.model.base import Model
+from treewright.model.importing import as_model
+from treewright.reporting.assessment import Refit, assess
+from treewright.reporting.novelty import looks_seen
+from treewright.reporting.page import render
+
+
+class Report(str):
+    """The page's HTML, which a notebook shows in a frame."""
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:50em;border:0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{escape(self)}"></iframe>'
+
+    def __repr__(self) -> str:
+        return f"<Report: {len(self):,} characters of HTML>"
+
+
+def report(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    path: PathLike | None = None,
+    *,
+    sample_weight: Any = None,
+    title: str | None = None,
+    held_out: bool | None = None,
+) -> Report:
+    """A model's report as one HTML page that needs no network. It is also written to `path`, if given.
+
+    `X` and `y` may be new rows, or those that an estimator was fitted on: its accuracy is then measured by fitting it
+    again in folds. A bare model cannot be fitted again, so on its own rows it gets no accuracy, unless it is a forest
+    with out-of-bag votes. `held_out` says whether the rows are new, in place of the checks.
+    """
+    fitted = as_model(model)
+    if (X is None) != (y is None):
+        raise TreewrightError("X and y go together. Pass both, or neither, and give the file's name as path=.")
+    table, complete = (None, False) if X is None else read_rows(fitted, X, y, sample_weight)
+    if held_out is None and table is not None:
+        samples = getattr(model, "_rows_seen", None)
+        if samples is not None and complete:
+            held_out = not any(overlaps(sample, table) for sample in samples) and not was_fitted_on(fitted, table)
+        else:
+            held_out = not looks_seen(fitted, table)
+    page = build(fitted, table, not held_out, refitter(model) if complete else None, title, complete)
+    if path is not None:
+        write_text(path, page)
+    return page
+
+
+def read_rows(model: Model, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, bool]:
+    """The rows, and whether they have every column. Only those that the model tests are required."""
+    try:
+        table, complete = table_for(model.schema, X, y, sample_weight), True
+    except TreewrightError:
+        table, complete = table_for(model.schema, X, y, sample_weight, model.used_columns), False
+    if not len(table) or (model.schema.is_classification and table.target.max() < 0):
+        name = model.schema.target.name
+        raise TreewrightError(f"No row has a value of {name!r} that the model knows. Check the target column.")
+    return table, complete
+
+
+def refitter(estimator: Any) -> Refit | None:
+    """How to fit the same kind of model to other rows; None for a bare model."""
+    if isinstance(estimator, Model):
+        return None
+
+    def ours(table: Table, rows: Array) -> Model:
+        part, wanted = table.take(rows), getattr(estimator, "class_weight", None)
+        if wanted is not None:
+            totals = part.class_totals()
+            # A class with no rows here would get an infinite weight.
+            part = replace(part, class_weight=class_factors(wanted, part.schema.target, totals + (totals == 0)))
+        return estimator.learn(part)
+
+    def theirs(table: Table, rows: Array) -> Model:
+        from sklearn.base import clone
+
+        target = table.schema.classes[table.target] if table.schema.is_classification else table.target
+        # Rows of weight 0 are not learnt from, and keep every class in its place.
+        return as_model(clone(estimator).fit(table.values, target, sample_weight=table.weights * rows))
+
+    return ours if isinstance(estimator, Learner) else theirs if hasattr(estimator, "get_params") else None
+
+
+def build(
+    model: Model, table: Table | None, seen: bool, refit: Refit | None, title: str | None, complete: bool = True
+) -> Report:
+    """`report` for encoded rows. Unless they are `complete`, only the columns that the model tests were read."""
+    assessment = assess(model, table, seen, refit)
+    if assessment.basis == "training rows":
+        note(
+            "The report gives no accuracy, since the model may have been fitted on these rows. Give it other rows, or"
+            " report on the estimator (treewright report DATA). If they are new, pass held_out=True (--held-out)."
+        )
+    return Report(render(model, table, complete, assessment, title))
