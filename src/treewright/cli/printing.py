@@ -18,14 +18,13 @@ def emit(text: str, output: Path | None = None) -> None:
     """A result, to standard output or atomically to a file."""
     text = text if text.endswith("\n") else text + "\n"
     if output is None:
-        sys.stdout.write(text)
+        print(text, end="", flush=True)
     else:
         write_text(output, text)
 
 
 def tell(message: str) -> None:
     """A remark that is no part of the result."""
-    sys.stdout.flush()
     print(printable(message), file=sys.stderr)
 
 

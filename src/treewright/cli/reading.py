@@ -10,7 +10,7 @@ from typer import Option
 import treewright
 from treewright._runtime.errors import TreewrightError, note, suggestion
 from treewright.cli.job import note_size
-from treewright.cli.options import Group, split_names
+from treewright.cli.options import Group
 from treewright.data.files import naming_file, read_batches
 from treewright.data.tables import table_for, table_from_file
 from treewright.export.captions import counted
@@ -137,7 +137,7 @@ class Training(Group):
             str(path),
             self.target,
             weight=self.weight,
-            ignore=split_names(self.ignore),
+            ignore=self.ignore or (),
             task=self.task,
             class_weight=getattr(learner, "class_weight", None),
             categorical_features=learner.categorical_features,

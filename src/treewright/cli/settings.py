@@ -61,7 +61,7 @@ class Settings(Group):
         declared = _declared([name.partition(":")[0] for name in chosen] or [DEFAULT_LEARNER])
         known = {"--help", *taken, *map(flag, declared), *_SHORTER_FLAGS.values()}
         # Importing every learner is slow, so it waits for an option that the chosen ones lack.
-        if any(word.startswith("--") and word not in known for word in words):
+        if any(word.startswith("--") and {word, word.replace("--no-", "--")}.isdisjoint(known) for word in words):
             declared = _declared(LEARNER_NAMES) | declared
         return [cls._option(field, taken) for field in declared.values() if flag(field.name) not in taken]
 
@@ -98,6 +98,7 @@ class Settings(Group):
         learner = learner_class(name)(**values)
         try:
             learner.check_settings()
+            learner.generator()
         except TreewrightError as error:
             setting, _, rest = str(error).partition(" ")
             raise TreewrightError(f"{flag(setting) if setting in declared else setting} {rest}") from None
@@ -122,7 +123,8 @@ def _value(field: Field[Any], text: Any) -> Any:
     if isinstance(text, bool):
         return text
     if _is_list(field):
-        return split_names(text)
+        # Commas in these are read against the file's own column names.
+        return text if field.name == "categorical_features" else split_names(text)
     if field.name == "class_weight" and "=" in text:
         return _pairs(field.name, text)
     if field.name == "costs":
