@@ -1,7 +1,7 @@
 """Rows to predict, encoded as a schema says."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,22 +66,27 @@ def encode(schema: Schema, X: Any, needed: Sequence[int] | None = None) -> Array
 
 def find_columns(schema: Schema, source: Source, indices: Sequence[int]) -> list[int]:
     """Where columns of the schema stand in a table: by name if both have names, else by position."""
-    if source.named:
-        places = {name.strip(): position for position, name in enumerate(source.names)}
-        if len(places) < len(source.names):
-            places.update({name: position for position, name in enumerate(source.names)})
-        names = [schema.names[index] for index in indices]
-        absent = [name for name in names if name not in places and name.strip() not in places]
-        if not absent and (schema.named or source.names[:1] == ["x0"] or set(schema.names) <= set(places)):
-            if len(set(source.names)) < len(source.names):
-                refuse_repeated_names([name for name in source.names if name in names])
-            return [places[name] if name in places else places[name.strip()] for name in names]
-        if schema.named or (absent and not set(schema.names).isdisjoint(places) and len(places) != schema.n_inputs):
-            raise _absent_error(absent, source.names)
-        if not absent and len(places) != schema.n_inputs:
-            return [places[name] for name in names]
-    layout = _layout(schema, len(source.names))
-    return [layout[index] for index in indices]
+    if not (source.named and (schema.named or _uses_made_up_names(schema, source.names))):
+        layout = _layout(schema, len(source.names))
+        return [layout[index] for index in indices]
+    names = [schema.names[index] for index in indices]
+    places = {name: position for position, name in enumerate(source.names)}
+    if len(places) < len(source.names):
+        refuse_repeated_names([name for name in source.names if name in names])
+    if not all(name in places for name in names):
+        trimmed = {name.strip(): position for name, position in places.items()}
+        places = {name: trimmed[name.strip()] for name in names if name.strip() in trimmed} | places
+        if absent := [name for name in names if name not in places]:
+            raise _absent_error(absent, [name for name in source.names if name not in schema.names])
+    return [places[name] for name in names]
+
+
+def _uses_made_up_names(schema: Schema, names: Collection[Any]) -> bool:
+    """Whether names refer to the x0, x1, ... of a model fitted without any. Names from x1 on are the user's own."""
+    shared = sum(name in names for name in schema.input_names)
+    if len(names) == schema.n_inputs:
+        return shared == len(names)
+    return shared > 0 and f"x{schema.n_inputs}" not in names
 
 
 def refuse_repeated_names(names: Sequence[str]) -> None:
@@ -98,16 +103,12 @@ def _absent_error(absent: list[str], present: Sequence[Any]) -> TreewrightError:
     return TreewrightError(f"The model needs the column{'s' * (len(absent) > 1)} {listed}, not found here.{hint}")
 
 
-class WidthError(TreewrightError):
-    """Columns have no names to match by, and their number differs from the number at fit."""
-
-
 def _layout(schema: Schema, width: int) -> Sequence[int]:
     if width == schema.n_inputs:
         return schema.positions
     if width == len(schema.columns):
         return range(width)
-    raise WidthError(
+    raise TreewrightError(
         f"X has {width} features, but treewright is expecting {schema.n_inputs} features as input."
         " Without names, columns match by position: give the same ones as at fit."
     )
@@ -118,6 +119,8 @@ def encode_row(schema: Schema, row: Any, needed: Sequence[int] | None = None) ->
     columns, plain_numbers = schema.columns, schema.plain_numbers
     keys: Sequence[Any]
     if type(row) is dict or (type(row) not in (list, np.ndarray) and isinstance(row, Mapping)):
+        if not schema.named and f"x{schema.n_inputs}" in row:
+            return encode(schema, [row], needed)[0]
         keys = schema.names
     elif isinstance(row, list | tuple) and not hasattr(row, "_fields") and not (row and isinstance(row[0], dict)):
         keys = _layout(schema, len(row))
