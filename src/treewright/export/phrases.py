@@ -14,7 +14,7 @@ from treewright.model.tree import Tree
 # Patterns shared with the parser, so that whatever is printed without quotes is read as one name or value.
 LETTER = r"""(?:[^\s,"“”(){}\[\]<>=!*≤≥≠]|!(?!=))"""
 _WORD = rf"(?!(?i:if|then|else|and|or|not|in|is|[-+])(?!{LETTER})|['‘#]){LETTER}++"
-PHRASE = rf"{_WORD}(?: ++{_WORD}| *+\({LETTER}++(?: {LETTER}++)*+\){LETTER}*+)*+"
+PHRASE = rf"{_WORD}(?:[ \t\xa0]++{_WORD}| *+\({LETTER}++(?: {LETTER}++)*+\){LETTER}*+)*+"
 LITERAL = re.compile(r"[-+]?\.?\d[-+.:\deETZ_ ]*")
 
 _BARE = re.compile(PHRASE)
