@@ -182,7 +182,7 @@ class Shelf:
     """The arrays of one part of a file, which share a prefix."""
 
     def __init__(self, arrays: dict[str, Array], prefix: str) -> None:
-        self.arrays, self.prefix = arrays, prefix + "/"
+        self.arrays, self.prefix = arrays, prefix
 
     def put(self, **arrays: Any) -> None:
         self.arrays.update({self.prefix + name: np.asarray(array) for name, array in arrays.items() if len(array)})

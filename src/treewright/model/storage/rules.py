@@ -39,7 +39,7 @@ def unpack_rules(schema: Schema, data: dict[str, Any], fallback: Model | None) -
     if combine == "sum":
         demand(bare and fallback is None, "its summed rules are malformed")
     else:
-        demand(fallback is not None or (uses and not uses[-1]), "its rules end without a default")
+        demand(fallback is not None or bare, "it has no rules")
     rules = [
         replace(rule, conditions=tuple(conditions[at] for at in used)) for rule, used in zip(bare, uses, strict=True)
     ]

@@ -1,0 +1,92 @@
+"""Estimators that take more rows at any time."""
+
+import warnings
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from treewright._runtime.errors import TreewrightError
+from treewright._runtime.files import PathLike
+from treewright.data.sources import source_of
+from treewright.ensemble.updating import resume
+from treewright.estimators.base import Classifier
+from treewright.learners.incremental import IncrementalTree
+from treewright.learners.incremental.memory import KeepsLearning, Memory
+from treewright.learners.incremental.rows import Rows
+from treewright.model.base import Model
+from treewright.model.storage import LearningState
+
+
+class GrowingClassifier(Classifier):
+    """Keeps its rows. `model_` is brought up to date when it is next used."""
+
+    _learner: ClassVar[type[KeepsLearning]]
+    _memory: Memory
+
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Forget the earlier rows, and learn from these."""
+        memory = self._start(X, y, sample_weight, None)
+        _ = memory.model
+        self._memory = memory
+        return self
+
+    def partial_fit(self: Any, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows, which may bring new categories and classes. If any is refused, none is learnt.
+
+        X is a table, or one row as a dict with y as its label. `classes` names classes that are yet to come.
+        """
+        if type(X) is dict and (isinstance(y, str) or not hasattr(y, "__len__")):
+            X, y = [X], [y]
+        if not self.__sklearn_is_fitted__():
+            self._memory = self._start(X, y, sample_weight, classes)
+            return self
+        memory = self._memory
+        changed = any(value is not getattr(self, name) for name, value in vars(memory.learner).items())
+        learner = self._copy_settings() if changed else None
+        memory.rows.add(X, y, sample_weight, classes)
+        if learner is not None:
+            self._memory = Memory(learner, memory.rows)
+        return self
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """The estimator that was saved to a file, ready for `partial_fit`."""
+        memory = resume(path)
+        if not isinstance(memory.learner, cls._learner):
+            raise TreewrightError(f"{path} was not saved from a {cls.__name__}. Load it with the class that saved it.")
+        estimator = cls(**vars(memory.learner))
+        estimator._memory = memory
+        return estimator
+
+    @property
+    def model_(self) -> Model:  # type: ignore[override]
+        return self._memory.model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_memory" in vars(self)
+
+    def _copy_settings(self: Any) -> KeepsLearning:
+        learner = self._learner(**{field.name: getattr(self, field.name) for field in fields(self._learner)})
+        learner.check_settings()
+        return learner
+
+    def _start(self: Any, X: Any, y: Any, sample_weight: Any, classes: Any) -> Memory:
+        learner, source = self._copy_settings(), source_of(X)
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        rows = Rows.empty(source, self.categorical_features, self.keep_identifiers)
+        rows.add(source, y, sample_weight, classes)
+        return Memory(learner, rows)
+
+
+class IncrementalTreeClassifier(GrowingClassifier, IncrementalTree):
+    """ID5R or ID4: a tree that `partial_fit` extends. Saving the estimator keeps its training rows in the file."""
+
+    _learner = IncrementalTree
+
+    @property
+    def learning_state_(self) -> LearningState:
+        return self._memory.state()

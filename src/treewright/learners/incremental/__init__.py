@@ -1,0 +1,65 @@
+"""Trees that keep learning as rows arrive."""
+
+import math
+from dataclasses import replace
+
+from treewright.data.table import Table
+from treewright.growth.builder import grow
+from treewright.growth.ranking import rank_table
+from treewright.learners.base import one_of, setting, settings, whole
+from treewright.learners.classic import ID3
+from treewright.learners.incremental.id4 import ID4
+from treewright.learners.incremental.id5r import ID5R
+from treewright.learners.incremental.memory import KeepsLearning, Memory
+from treewright.learners.incremental.rows import Rows
+from treewright.model.base import Model
+from treewright.model.storage import LearningState
+from treewright.model.tree import Tree
+
+
+@settings
+class IncrementalTree(KeepsLearning):
+    """ID3 that takes more rows at any time."""
+
+    algorithm: str = setting(
+        default="id5r",
+        help="id5r always has the tree that ID3 grows from all the rows; id4 forgets subtrees instead.",
+        allowed=one_of("id5r", "id4"),
+    )
+    max_depth: int | None = setting(default=None, help="The most tests on the way to a leaf.", allowed=whole(0))
+
+    def follower(self, table: Table) -> "_TreeFollower":
+        return _TreeFollower((ID4 if self.algorithm == "id4" else ID5R)(self._grow, self.max_depth, table), table)
+
+    def state(self, table: Table) -> LearningState:
+        """What `save` needs so that learning can go on from the file."""
+        return Memory(self, Rows.of_table(table)).state()
+
+    def _grow(self, table: Table, max_depth: int | None) -> Tree:
+        growth = ID3(max_depth=max_depth).growth(table)
+        if (mean := table.weights.sum() / len(table)) >= 1:
+            return grow(rank_table(table, self.n_jobs), growth, n_jobs=self.n_jobs)
+        # The builder would scale small weights by this part's own mean. A power of two can be undone exactly.
+        scale = 2.0 ** math.floor(math.log2(mean) - 1)
+        tree = self._grow(replace(table, weights=table.weights / scale), max_depth)
+        return replace(tree, leaf_counts=tree.leaf_counts * scale)
+
+
+class _TreeFollower:
+    """Where weights average under 1, the counts shown are scaled up, as batch ID3's are."""
+
+    model: Model
+
+    def __init__(self, algorithm: ID4 | ID5R, table: Table) -> None:
+        self.algorithm, self.n_rows, self.weight = algorithm, 0, 0.0
+        self._publish(table)
+
+    def update(self, table: Table) -> None:
+        self.algorithm.update(table)
+        self._publish(table)
+
+    def _publish(self, table: Table) -> None:
+        self.n_rows, self.weight = len(table), self.weight + table.weights[self.n_rows :].sum()
+        self.model = tree = self.algorithm.tree
+        if self.weight < self.n_rows:
+            self.model = replace(tree, leaf_counts=tree.leaf_counts / (self.weight / self.n_rows))

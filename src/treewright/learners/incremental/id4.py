@@ -1,0 +1,97 @@
+"""ID4: a node judges only by the rows that reach it, and drops its subtrees when its best column changes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.threads import checkpoint
+from treewright.data.table import Table
+from treewright.learners.incremental.id5r import branches_of, deal
+from treewright.model.nodes import Node, tree_from_nodes
+from treewright.model.routing import arrivals
+from treewright.model.splits import LEAF
+from treewright.model.tree import Tree
+
+# A node looks at its split again whenever its rows have grown by this part, which keeps the total work linear.
+_GROWTH_BETWEEN_REVIEWS = 10
+
+
+@dataclass(eq=False, slots=True)
+class _Learning(Node):
+    """A node with the rows that have reached it since it was made."""
+
+    parts: list[Array] = field(default_factory=list)
+    n_rows: int = 0
+    next_review: int = 2
+
+    def question(self) -> tuple[int, int]:
+        return self.kind, self.column
+
+
+class ID4:
+    """The tree depends on the order of the rows, but not on how they are cut into batches."""
+
+    def __init__(self, grow: Callable[[Table, int | None], Tree], max_depth: int | None, table: Table) -> None:
+        self.grow, self.max_depth = grow, max_depth
+        self.root = _Learning(counts=np.zeros(table.schema.n_outputs))
+        self.tree = tree_from_nodes(table.schema, self.root)
+        self.update(table)
+
+    def update(self, table: Table) -> None:
+        first, changed = self.root.n_rows, False
+        waiting = [(self.root, np.arange(first, len(table)), 0)]
+        while waiting:
+            checkpoint()
+            node, rows, depth = waiting.pop()
+            before = (*node.question(), node.threshold, node.missing), node.children
+            rows, branches = self._receive(table, node, rows, may_split=depth != self.max_depth)
+            changed |= before[0] != (*node.question(), node.threshold, node.missing) or before[1] is not node.children
+            waiting += [(node.children[branch], own, depth + 1) for branch, own in deal(rows, branches).items()]  # type: ignore[misc]
+        if changed:
+            first, self.tree = 0, tree_from_nodes(table.schema, self.root)
+        # Leaves count every row that the tree now sends to them, so that what they show is true.
+        leaves = (self.tree.is_leaf.cumsum() - 1)[arrivals(self.tree, table.values[first:]).leaves]
+        counts = self.tree.leaf_counts.copy()
+        np.add.at(counts, (leaves, table.target[first:]), table.weights[first:])
+        self.tree = replace(self.tree, leaf_counts=counts)
+
+    def _receive(self, table: Table, node: _Learning, rows: Array, may_split: bool) -> tuple[Array, Array]:
+        """Review the node as its new rows arrive. Returns those that its present children see, with their branches."""
+        n_old, reviews = node.n_rows, []
+        node.parts.append(rows)
+        node.n_rows += len(rows)
+        while may_split and node.next_review <= node.n_rows:
+            reviews.append(node.next_review)
+            node.next_review += max(1, node.next_review // _GROWTH_BETWEEN_REVIEWS)
+        if reviews:
+            node.parts = [np.concatenate(node.parts)]
+        # Only the reviews since the question last changed have any effect, so they are made from the last backwards.
+        spells: list[tuple[int, _Learning]] = []
+        for size in [*reversed(reviews), None]:
+            split = node if size is None else self._best_split(table, node.parts[0][:size])
+            if spells and split.question() != spells[0][1].question():
+                node.children = spells[0][1].children
+                break
+            spells.append((n_old if size is None else size, split))
+            if split.kind == LEAF:
+                break
+        seen = rows[spells[-1][0] - n_old :] if spells[0][1].kind != LEAF else rows[:0]
+        branches, end = np.empty(len(seen), np.intp), len(seen)
+        for start, split in spells:
+            part = slice(start - spells[-1][0], end)
+            x, end = table.values[seen[part], split.column], part.start
+            branches[part] = branches_of(split.kind, split.threshold, split.missing, x)
+        latest = spells[0][1]
+        node.kind, node.column, node.threshold, node.missing = *latest.question(), latest.threshold, latest.missing
+        return seen, branches
+
+    def _best_split(self, table: Table, rows: Array) -> _Learning:
+        labels = table.target[rows]
+        if (labels == labels[0]).all():
+            return _Learning()
+        stump = self.grow(table.take(rows), 1)
+        kind, column, threshold, missing = (array.item(0) for array in stump.splits[:4])
+        children: list[Node] = [_Learning(counts=self.root.counts) for _ in stump.children(0)]
+        return _Learning(kind, column, threshold, missing, children)

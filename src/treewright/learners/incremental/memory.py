@@ -1,0 +1,107 @@
+"""Rows, and a model of them that is brought up to date whenever it is asked for."""
+
+import threading
+from abc import abstractmethod
+from dataclasses import fields
+from typing import Any, Protocol
+
+import numpy as np
+
+from treewright._runtime.errors import TreewrightError
+from treewright.data.table import Table
+from treewright.learners.base import Learner
+from treewright.learners.incremental.cells import AMOUNTS, Cells, SavedCells
+from treewright.learners.incremental.rows import Origin, Rows
+from treewright.model.base import Model
+from treewright.model.storage import LearningState
+from treewright.model.storage.archive import Shelf
+from treewright.model.storage.records import Damage, demand, from_data, to_data
+
+# Asking for a model looks like reading, so several threads may do it at once.
+_updating = threading.RLock()
+
+
+class Follower(Protocol):
+    """A model of a table that can follow the table as it grows."""
+
+    model: Model
+
+    def update(self, table: Table) -> None: ...
+
+
+class KeepsLearning(Learner):
+    @abstractmethod
+    def follower(self, table: Table) -> Follower: ...
+
+    def _learn(self, table: Table, validation: Table | None) -> Model:
+        return self.follower(table).model
+
+    def own_settings(self) -> dict[str, Any]:
+        """The settings that shape the model, as against those that say how to read rows or how many threads to use."""
+        common = {field.name for field in fields(Learner)}  # type: ignore[arg-type]
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in common}  # type: ignore[arg-type]
+
+
+class Memory:
+    def __init__(self, learner: KeepsLearning, rows: Rows, model: Model | None = None) -> None:
+        """`model`, if given, is that of these rows."""
+        self.learner, self.rows = learner, rows
+        self._model, self._modelled = model, None if model is None else rows.table()
+        self._follower: Follower | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memory, (self.learner, self.rows, self.model)
+
+    @property
+    def model(self) -> Model:
+        with _updating:
+            table = self.rows.table()
+            if self._model is None or table is not self._modelled:
+                # An interrupted update leaves no follower, and the next starts afresh from the rows.
+                follower, self._follower = self._follower, None
+                if follower is not None and follower.model.schema is table.schema:
+                    follower.update(table)
+                else:
+                    follower = self.learner.follower(table)
+                self._follower, self._model, self._modelled = follower, follower.model, table
+            return self._model
+
+    def state(self) -> LearningState:
+        rows = self.rows
+        data = {
+            "settings": {name: to_data(value) for name, value in self.learner.own_settings().items()},
+            "origin": to_data(rows.origin),
+            "cells": to_data([column.saved() for column in rows.cells]),
+            "declared": to_data(rows.declared),
+        }
+        columns = {str(index): column for index, column in enumerate(rows.stored[: rows.n_rows].T)}
+        return LearningState(self.model, data, columns)
+
+
+def unpack_rows(state: LearningState) -> Rows:
+    """The rows of a saved state, checked as far as inferring a table from them relies on."""
+    data, shelf = state.data, Shelf(state.arrays, "")
+    saved = from_data(tuple[SavedCells, ...], data.get("cells"), "the record of its columns")
+    demand(len(saved) >= 2 and saved[-1].kind is None, "its rows have no columns or no classes")
+    weights = shelf.numbers(str(len(saved)), -1, low=np.finfo(float).tiny)
+    demand(len(weights) and weights.max() < 1e300 / len(weights), "its rows have impossible weights")
+    cells, columns = [], []
+    for index, (name, kind, labels, decimal, date_format) in enumerate(saved):
+        values = shelf.numbers(str(index), len(weights), gaps=True)
+        known = values[~np.isnan(values)]
+        codes = {label: code for code, label in enumerate(labels)}
+        if kind in AMOUNTS:
+            sound = not labels and np.isfinite(known).all()
+        else:
+            sound = len(codes) == len(labels) and np.isin(known, np.arange(len(labels))).all()
+        demand(sound and decimal in ("", ".", ","), f"its rows have impossible values in {name[:60]!r}")
+        cells.append(Cells(name, kind, codes, decimal, date_format))
+        columns.append(values)
+    declared = from_data(tuple[str | int | float | bool, ...], data.get("declared"), "the list of its classes")
+    origin = from_data(Origin, data.get("origin"), "the record of its rows")
+    rows = Rows(origin, cells, np.stack([*columns, weights], axis=1), declared)
+    try:
+        demand(len(rows.table()) == len(weights), "some of its rows have no class")
+    except TreewrightError as error:
+        raise Damage("its rows do not make a table") from error
+    return rows

@@ -1,0 +1,281 @@
+"""The rows given so far, and the table that they make.
+
+The table is what `make_table` would make of all the rows at once, however they were cut into batches. Its schema is
+inferred again only when something has arrived that could change it.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from treewright._runtime.arrays import Array, offsets
+from treewright._runtime.errors import TreewrightError, note
+from treewright.data.cells import CellError, encode_value
+from treewright.data.columns import MAX_CATEGORIES, SHORT_TABLE
+from treewright.data.encoding import find_columns, refuse_repeated_names
+from treewright.data.moments import DAY
+from treewright.data.numerals import EXACT
+from treewright.data.schema import Column, Kind, Schema
+from treewright.data.sources import Source, choose_columns, source_of
+from treewright.data.table import Table
+from treewright.data.tables import make_table
+from treewright.data.targets import CLASSIFICATION, row_weights, target_series
+from treewright.data.values import plain
+from treewright.data.vectors import Coded, Vector
+from treewright.learners.incremental.cells import AMOUNTS, Cells, first_cell, holds_large_integers
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What was known of the rows before any was read."""
+
+    named: bool = True
+    typed: bool = True
+    keep_identifiers: bool = False
+
+
+def _with_room(array: Array, n_kept: int, n_wanted: int) -> Array:
+    if n_wanted <= len(array):
+        return array
+    larger = np.zeros((max(n_wanted, n_kept + n_kept // 2), *array.shape[1:]), array.dtype)
+    larger[:n_kept] = array[:n_kept]
+    return larger
+
+
+class Rows:
+    """`stored` has a column for each of `cells`, the last of which is the target, and then one for the weights."""
+
+    def __init__(self, origin: Origin, cells: list[Cells], stored: Array, declared: tuple[Any, ...] = ()) -> None:
+        self.origin, self.cells, self.stored, self.n_rows = origin, cells, stored, len(stored)
+        # Classes that were announced, whether or not a row has them.
+        self.declared = declared
+        self.inputs = Schema(tuple(Column(column.name) for column in cells[:-1]), Column(""), named=origin.named)
+        self._reading: _Reading | None = None
+
+    @classmethod
+    def empty(cls, source: Source, categorical_features: Any, keep_identifiers: bool) -> "Rows":
+        refuse_repeated_names(source.names)
+        categorical = choose_columns(source.names, categorical_features)
+        cells = [Cells(name, Kind.CATEGORY if at in categorical else None) for at, name in enumerate(source.names)]
+        origin = Origin(source.named, source.typed, keep_identifiers)
+        return cls(origin, [*cells, Cells("")], np.empty((0, len(cells) + 2)))
+
+    @classmethod
+    def of_table(cls, table: Table) -> "Rows":
+        """Columns that the table left out stay out."""
+        schema, stored = table.schema, np.empty((len(table), len(table.schema.columns) + 2))
+        cells = []
+        for index, column in enumerate(schema.columns):
+            own, stored[:, index] = Cells.of_encoded(column, table.values[:, index].astype(np.float64))
+            cells.append(own)
+        stored[:, -2], stored[:, -1] = table.target, table.weights
+        target = Cells(schema.target.name, None, dict(schema.target.codes))
+        return cls(Origin(schema.named, False, True), [*cells, target], stored, schema.target.categories)
+
+    def with_column(self, name: str, labels: tuple[str, ...], codes: Array) -> "Rows":
+        column = Cells(name, Kind.CATEGORY, {label: code for code, label in enumerate(labels)})
+        stored = np.insert(self.stored[: self.n_rows], -2, codes, axis=1)
+        return Rows(self.origin, [*self.cells[:-1], column, self.cells[-1]], stored, self.declared)
+
+    def table(self) -> Table:
+        if self._reading is None or not self._reading.extend(self):
+            self._reading = _Reading(self, self._infer(strict=False), self._reading)
+        return self._reading.table
+
+    def add(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None, strict: bool = False) -> None:
+        """Keep these rows, or else refuse them all. Unless `strict`, a doubtful column is read as categories."""
+        before, sizes = vars(self) | {"cells": self.cells.copy()}, [len(column.codes) for column in self.cells]
+        try:
+            self._append(source_of(X), y, sample_weight)
+            if classes is not None and not (announced := set(map(plain, classes))).issubset(self.declared):
+                self.declared = tuple(sorted(announced.union(self.declared) - {None}, key=str))
+            now = [len(column.codes) for column in self.cells]
+            risky = now != sizes and (
+                now[-1] > sizes[-1] or any(a <= MAX_CATEGORIES < b for a, b in zip(sizes, now, strict=True))
+            )
+            if strict or risky or self._reading is None or self.declared is not before["declared"]:
+                self._reading = _Reading(self, self._infer(strict or not before["n_rows"]), self._reading)
+        except BaseException:
+            vars(self).update(before)
+            for column, size in zip(self.cells, sizes, strict=True):
+                while len(column.codes) > size:
+                    column.codes.popitem()
+            raise
+
+    def _append(self, source: Source, y: Any, sample_weight: Any) -> None:
+        name, labels = target_series(y, source.n_rows)
+        weights, labels = row_weights(sample_weight, source.n_rows), labels.coded()
+        self.cells[-1].name = self.cells[-1].name or name
+        kept = None
+        unlabelled = [plain(label) is None for label in labels.distinct]
+        if any(unlabelled) or (sample_weight is not None and not weights.all()):
+            absent = labels.spread(unlabelled, bool)
+            if n_unlabelled := int(np.count_nonzero(absent & (weights > 0))):
+                note(f"Left out {n_unlabelled:,} row{'s' * (n_unlabelled > 1)} with no value for the target {name!r}.")
+            kept = np.flatnonzero(~absent & (weights > 0))
+            labels, weights = labels.take(kept), weights[kept]
+        end = self.n_rows + len(weights)
+        self.stored = _with_room(self.stored, self.n_rows, end)
+        new, positions = slice(self.n_rows, end), self._positions(source)
+        waiting: Any = range(len(positions))
+        if source.n_rows == 1 and kept is None:
+            self.stored[self.n_rows, :-2], waiting = self._familiar_cells(source, positions)
+        for index in waiting:
+            if positions[index] < 0:
+                self.stored[new, index] = math.nan
+            else:
+                vector = source.vector(positions[index])
+                self._store(index, vector if kept is None else vector.take(kept), new, kept)
+        self._store(len(positions), self._as_classes(labels), new, kept)
+        self.stored[new, -1], self.n_rows = weights, end
+
+    def _positions(self, source: Source) -> list[int]:
+        """Where each column stands in new rows; -1 for an identifier that they lack."""
+        names = self.inputs.names
+        if tuple(source.names) == names:
+            return list(range(len(names)))
+        left_out = {column.name for column in self._reading.table.schema.left_out} if self._reading else set()
+        needed = [
+            at for at, name in enumerate(names) if not source.named or name in source.names or name not in left_out
+        ]
+        found = dict(zip(needed, find_columns(self.inputs, source, needed), strict=True))
+        if extra := sorted(set(range(len(source.names))) - set(found.values())):
+            raise TreewrightError(
+                f"The column {source.names[extra[0]]!r} was not in the earlier rows. Leave it out, or fit again."
+            )
+        return [found.get(index, -1) for index in range(len(names))]
+
+    def _familiar_cells(self, source: Source, positions: list[int]) -> tuple[list[float], list[int]]:
+        """One row's known labels and plain numbers, without a vector for each. Also lists the other columns."""
+        values, others = [], []
+        for index, position in enumerate(positions):
+            column, cell = self.cells[index], first_cell(source.cells(position)) if position >= 0 else None
+            form, value = type(cell), None
+            if cell is None and column.codes:
+                value = math.nan
+            elif column.kind is Kind.NUMBER:
+                value = cell if form in (float, int) and not abs(cell) >= EXACT else None
+            elif form in (str, int, bool):
+                value = column.codes.get(cell)
+            if value is None:
+                others.append(index)
+            values.append(value or 0.0)
+        return values, others
+
+    def _as_classes(self, labels: Coded) -> Coded:
+        """A known class in another dress, such as "1" for 1, is that class."""
+        known = self.cells[-1].codes
+        if self._reading is None or all(label in known for label in labels.distinct):
+            return Coded(labels.distinct, labels.codes)
+        target = self._reading.table.schema.target
+        found = [(label, encode_value(target, label)) for label in labels.distinct]
+        return Coded([label if code != code else target.decode(code) for label, code in found], labels.codes)
+
+    def _store(self, index: int, vector: Vector, new: slice, kept: Array | None) -> None:
+        column = self.cells[index]
+        if column.kind is Kind.NUMBER and holds_large_integers(vector):
+            # Floats cannot tell these apart, so the column is kept as labels from now on.
+            old, self.stored = column.vector(self.stored[: new.start, index]), self.stored.copy()
+            column = Cells(column.name)
+            self.stored[: new.start, index] = column.encode_labels(old.coded())
+        try:
+            read_as = self._reading.read_as[index] if self._reading else None
+            self.cells[index], self.stored[new, index] = column.store(vector, read_as)
+        except CellError as error:
+            raise error.located(vector, kept) from None
+
+    def _infer(self, strict: bool) -> Table:
+        stored, origin = self.stored[: self.n_rows], self.origin
+        source = Source(
+            list(self.inputs.names),
+            self.n_rows,
+            lambda at: self.cells[at].vector(stored[:, at]),
+            origin.named,
+            typed=origin.typed,
+        )
+        target = Source([self.cells[-1].name], self.n_rows, lambda _: self.cells[-1].vector(stored[:, -2]))
+        categorical = [column.name for column in self.cells[:-1] if column.kind is Kind.CATEGORY]
+        keep_identifiers = origin.keep_identifiers
+        while True:
+            try:
+                table = make_table(
+                    source,
+                    target,
+                    task=CLASSIFICATION,
+                    categorical_features=categorical,
+                    keep_identifiers=keep_identifiers,
+                )
+                return _with_classes(replace(table, weights=stored[:, -1]), self.declared)
+            except CellError as error:
+                if strict or error.name in categorical or error.name not in source.names:
+                    # After the first batch, a row's place among all the rows would mislead.
+                    raise CellError(
+                        error.name, error.value, error.problem, None if self._reading else error.row
+                    ) from None
+                categorical.append(error.name)
+                note(f"Column {error.name!r} is read as categories while it holds {error.value!r}.")
+            except TreewrightError:
+                # Rows that were accepted must stay usable, even if every column has come to look like an identifier.
+                if strict or keep_identifiers:
+                    raise
+                keep_identifiers = True
+
+
+def _with_classes(table: Table, declared: tuple[Any, ...]) -> Table:
+    target = table.schema.target
+    absent = [label for label in declared if math.isnan(encode_value(target, label))]
+    if not absent:
+        return table
+    if any(isinstance(label, str) != isinstance(target.categories[0], str) for label in absent):
+        raise TreewrightError(f"The classes mix text and numbers: {absent[0]!r} and {target.categories[0]!r}. Use one.")
+    classes = tuple(sorted([*target.categories, *absent]))
+    wider = Column(target.name, Kind.BOOLEAN if repr(classes) == "(False, True)" else Kind.CATEGORY, classes)
+    codes = np.array([wider.codes[label] for label in target.categories], np.int32)
+    return replace(table, schema=replace(table.schema, target=wider), target=codes[table.target])
+
+
+class _Reading:
+    """An inferred table, and how to extend it with rows that bring nothing new."""
+
+    def __init__(self, rows: Rows, table: Table, earlier: "_Reading | None") -> None:
+        if earlier is not None and earlier.table.schema == table.schema:
+            table = replace(table, schema=earlier.table.schema)
+        schema, self.table, self.values, self.target = table.schema, table, table.values, table.target
+        by_position = dict(zip((*schema.positions, schema.n_inputs), (*schema.columns, schema.target), strict=True))
+        self.read_as = [by_position.get(position) for position in range(len(rows.cells))]
+        self.forms = [(column, len(column.codes)) for column in rows.cells]
+        # Whether a column is an identifier can change with any row, and so is not trusted for long.
+        self.most_rows = 0 if schema.left_out or len(table) <= SHORT_TABLE else 4 * len(table)
+        self.dates = [
+            at for at, column in enumerate(schema.columns) if column.kind is Kind.DATE and not rows.cells[at].codes
+        ]
+        self.labelled = np.flatnonzero([column.kind not in AMOUNTS for column in rows.cells])
+        bounds = offsets([len(rows.cells[at].codes) + 1 for at in self.labelled])
+        self.starts, self.meanings = bounds[:-1], np.full(bounds[-1], np.nan)
+        for at, start in zip(self.labelled, self.starts, strict=True) if self.most_rows else ():
+            encoded = table.values[:, at] if at < len(schema.columns) else table.target
+            self.meanings[start + np.fmax(rows.stored[: len(table), at] + 1, 0).astype(np.intp)] = encoded
+
+    def extend(self, rows: Rows) -> bool:
+        """Take in the rows that were added since, unless the schema needs inferring again."""
+        start, end = len(self.table), rows.n_rows
+        if start == end:
+            return True
+        if end > self.most_rows or self.forms != [(column, len(column.codes)) for column in rows.cells]:
+            return False
+        new = rows.stored[start:end, :-1].copy()
+        codes = new[:, self.labelled]
+        new[:, self.labelled] = meant = self.meanings[self.starts + np.fmax(codes + 1, 0).astype(np.intp)]
+        # A label that no earlier row held, or that stands for missing, has no meaning here.
+        if np.count_nonzero(np.isnan(meant)) > np.count_nonzero(np.isnan(codes)):
+            return False
+        if self.dates:
+            new[:, self.dates], clock = np.divmod(new[:, self.dates], DAY)
+            if (clock > 0).any():
+                return False
+        self.values, self.target = _with_room(self.values, start, end), _with_room(self.target, start, end)
+        self.values[start:end], self.target[start:end] = new[:, :-1], new[:, -1]
+        self.table = Table(self.table.schema, self.values[:end], self.target[:end], rows.stored[:end, -1])
+        return True
