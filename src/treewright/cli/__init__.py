@@ -90,7 +90,7 @@ def _dispatch(arguments: list[str]) -> int:
     except (typer.Abort, EOFError):
         return _stop("interrupted.", _INTERRUPTED)
     except typer.TyperException as error:
-        message = getattr(error, "format_message", error.__str__)().rstrip(".")
+        message = getattr(error, "format_message", error.__str__)().replace("Value error, ", "").rstrip(".")
         return _stop(f"{message}. See treewright {name} --help.", _MISUSED)
     return 0
 

@@ -67,7 +67,7 @@ class Settings(Group):
 
     @classmethod
     def _option(cls, field: Field[Any], taken: set[str]) -> Parameter:
-        name, allowed, help = field.name, field.metadata["allowed"], field.metadata["help"]
+        name, help = field.name, field.metadata["help"]
         if field.type is bool:
             both = f"{flag(name)}/{flag('no_' + name)}" if field.default else flag(name)
             return cls.option(name, bool | None, Option(both, help=help))
@@ -75,9 +75,9 @@ class Settings(Group):
             kind, metavar, help = list[str] | None, "COL", f"{help} Repeatable."
         else:
             kind, metavar = str | None, "VALUE"
-            help += f" Takes {allowed.description}." if allowed else ""
             help += f" Write it as {_EXAMPLES[name]}." if name in _EXAMPLES else ""
-            help += "" if field.default is None else f"  [default: {field.default}]"
+            default = f"{field.default:.4g}" if isinstance(field.default, float) else field.default
+            help += "" if default is None else f"  [default: {default}]"
         flags = [_SHORTER_FLAGS[name]] if name in _SHORTER_FLAGS and _SHORTER_FLAGS[name] not in taken else []
         return cls.option(name, kind, Option(*flags, flag(name), metavar=metavar, help=help))
 
