@@ -25,7 +25,7 @@ def _score(table: Table, scores: Array) -> float:
 @settings
 class _Bagged(RandomForest):
     oob_score: bool = setting(
-        default=True, help="Predict each training row by the trees that did not draw it.", allowed=one_of(False, True)
+        default=False, help="Predict each training row by the trees that did not draw it.", allowed=one_of(False, True)
     )
 
     def _fit_table(self, table: Table, validation: Table | None) -> None:

@@ -111,12 +111,14 @@ class Builder:
     def __init__(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int, by_level: bool) -> None:
         table = ranked.table
         weights = table.weights if weights is None else weights
-        rows = np.flatnonzero(weights if table.class_weight is None else weights * table.class_weight[table.target])
+        rows = np.flatnonzero(
+            (weights if table.class_weight is None else weights * table.class_weight[table.target]) > 0
+        )
         waiting = np.zeros((1, PENDING_SIZE), np.int64)
         waiting[0, END], waiting[0, SEED] = len(rows), seed % (1 << 31)
         self.ranked, self.pieces, self.forced = ranked, Pieces(), frozen(growth.forced, np.int64)
         self.root = Frontier(
-            waiting, np.array([np.inf]), rows.astype(np.uint32), weights[rows].astype(np.float64, copy=False)
+            waiting, np.array([np.inf]), rows.astype(np.uint32), weights.take(rows).astype(np.float64, copy=False)
         )
         self.total_weight = float(self.root.weights.sum())
         self.n_figures = table.schema.n_outputs if table.schema.is_classification else 3

@@ -5,6 +5,7 @@ import math
 from treewright._runtime.arrays import Array
 from treewright._runtime.jit import inline_helper, unsigned
 from treewright.growth.criteria import purity, x_log_x
+from treewright.growth.ladders import fold_lanes
 from treewright.growth.layout import (
     BRANCH_TERMS,
     CONSTANT,
@@ -50,26 +51,18 @@ def sum_up_classes(
 ) -> tuple[int, float, float]:
     """Count the classes, and set up tallies of those present. Returns (width, real weight, weight of the others)."""
     slots, tallies, n_classes = scratch.slots, scratch.tallies, len(counts)
-    # Four sets of counts, so that an addition need not wait for the one before it.
-    lanes, spread = scratch.histogram, 3 if len(rows) > 8 * n_classes else 0
+    totals, spread = scratch.histogram, 3 if len(rows) > 16 * n_classes else 0
     for position in range(len(rows)):
         label = data.labels[rows[position]]
         slots[position] = label
-        lanes[unsigned((position & spread) * n_classes + label)] += weights[position]
+        totals[unsigned((position & spread) * n_classes + label)] += weights[position]
+    if spread:
+        fold_lanes(totals, n_classes)
     width, size, largest = 0, 0.0, 0.0
     for label in range(n_classes):
-        count = lanes[label]
-        lanes[label] = 0.0
-        counts[label] = count
-    for lane in range(1, spread + 1):
-        for label in range(n_classes):
-            counts[label] += lanes[unsigned(lane * n_classes + label)]
-            lanes[unsigned(lane * n_classes + label)] = 0.0
-    for label in range(n_classes):
-        scratch.marks[label] = width
-        scratch.cuts[unsigned(width)] = label
-        width += counts[label] > 0
-        size, largest = size + counts[label], max(largest, counts[label])
+        count = counts[label] = totals[label]
+        totals[label], scratch.marks[label], scratch.cuts[unsigned(width)] = 0.0, width, label
+        width, size, largest = width + (count > 0), size + count, max(largest, count)
     for slot in range(width):
         factor = data.class_weight[scratch.cuts[slot]]
         tallies[ZERO * width + slot] = 0.0
@@ -132,6 +125,8 @@ def choose_column(
             amounts = weights
     tolerance = scale * (C45_TOLERANCE if policy.gain_ratio else TOLERANCE)
     slack = C45_TOLERANCE if policy.gain_ratio else TOLERANCE * size
+    # Where buckets are final they go by weight, so that repeating a row equals weighting it.
+    resolution = len(rows) if policy.exact else int(min(0.7 * size, 32.0 * len(rows)))
     best, best_gain = -1, policy.min_gain - 4 * tolerance
     n_drawn = n_searched = 0
     while n_drawn < n_columns and (n_searched < policy.n_candidates or (best < 0 and not policy.gain_ratio)):
@@ -166,6 +161,7 @@ def choose_column(
             max(min_leaf - slack, TOLERANCE * size),
             policy.class_weighted,
             policy.fractional,
+            resolution,
             record,
         )
         found[record + GAIN] = -scale if is_forced or policy.gain_ratio else best_gain

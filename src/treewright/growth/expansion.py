@@ -38,6 +38,8 @@ from treewright.growth.sorting import POSITION_BITS, POSITION_MASK
 from treewright.model.partition import partition, partition_in_two, plan_partition
 from treewright.model.splits import MULTIWAY, SPREAD, SUBSET, THRESHOLD
 
+_WRAP = (1 << 63) - 1
+
 
 @kernel
 def expand(
@@ -139,12 +141,13 @@ def _assign_branches(
     grown[NODE_KIND], grown[COLUMN], grown[MISSING_BRANCH] = kind, column, route
     ranks = data.ranks[column * data.n_rows : (column + 1) * data.n_rows]
     if kind == THRESHOLD:
-        below, above = 0, POSITION_MASK << (POSITION_BITS - 1)
+        # Distances from the cut wrap around, so the nearest row above has the least and the nearest below the most.
+        below, above, origin = 0, _WRAP + 0, cut + 1 << POSITION_BITS
         for position in range(len(rows)):
             key = ranks[rows[position]] + 0
-            pair = key << POSITION_BITS | rows[position]
-            below, above = max(below, pair if key <= cut else 0), min(above, pair if key > cut else above)
-            branches[position] = route if key == 0 else 1 if key > cut else 0
+            distance = (key << POSITION_BITS | rows[position]) - origin & _WRAP
+            below, above = max(below, distance), min(above, distance)
+            branches[position] = route if key == 0 else 1 - (distance >> 62)
         grown[LOW_ROW], grown[HIGH_ROW] = below & POSITION_MASK, above & POSITION_MASK
     elif kind == SUBSET:
         # The histogram, being all zero, serves as a table of the listed categories.

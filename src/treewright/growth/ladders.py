@@ -39,6 +39,63 @@ def gather_keys(ranks: Array, rows: Array, keys: Array) -> tuple[int, int]:
     return below_lowest + 1, highest
 
 
+@inline_helper
+def count_by_rank(
+    histogram: Array,
+    ranks: Array,
+    n_ranks: int,
+    rows: Array,
+    slots: Array,
+    amounts: Array,
+    weights: Array,
+    width: int,
+    regression: bool,
+) -> None:
+    size = (n_ranks + 1) * width
+    if regression:
+        for position in range(len(rows)):
+            add_row(histogram, ranks[rows[position]] * width, slots, amounts, weights, position, True)
+    elif len(rows) < 16 * size or 4 * size > len(histogram):
+        for position in range(len(rows)):
+            add_row(histogram, ranks[rows[position]] * width, slots, amounts, weights, position, False)
+    else:
+        for position in range(len(rows)):
+            tally = ranks[rows[position]] * width + (position & 3) * size
+            add_row(histogram, tally, slots, amounts, weights, position, False)
+        fold_lanes(histogram, size)
+
+
+@inline_helper
+def fold_lanes(histogram: Array, size: int) -> None:
+    """Add up four copies of a histogram. With copies, an addition need not wait for the one before it."""
+    for index in range(size):
+        for lane in range(1, 4):
+            histogram[index] += histogram[unsigned(lane * size + index)]
+            histogram[unsigned(lane * size + index)] = 0.0
+
+
+@inline_helper
+def count_by_bucket(
+    histogram: Array,
+    keys: Array,
+    lowest: int,
+    shift: int,
+    slots: Array,
+    amounts: Array,
+    weights: Array,
+    width: int,
+    regression: bool,
+) -> None:
+    # Constant arguments give each case a loop without tests.
+    if regression:
+        for position in range(len(keys)):
+            add_row(histogram, bucket_of(keys[position], lowest, shift) * 3, slots, amounts, weights, position, True)
+    else:
+        for position in range(len(keys)):
+            tally = bucket_of(keys[position], lowest, shift) * width
+            add_row(histogram, tally, slots, amounts, weights, position, False)
+
+
 @helper
 def stack_histogram(
     histogram: Array, tallies: Array, cuts: Array, width: int, ladder: int, n_buckets: int, lowest: int, shift: int

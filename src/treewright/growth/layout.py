@@ -87,6 +87,7 @@ class Context(NamedTuple):
     min_leaf: float
     class_weighted: bool
     fractional: bool
+    resolution: int  # the node's size, for choosing how finely to count
     record: int  # where the column's entry in `found` starts
 
 

@@ -11,7 +11,7 @@ from treewright._runtime.threads import thread_map
 from treewright.data.table import Table
 from treewright.growth.layout import Data
 
-MOST_ROWS = 1 << 30
+MOST_ROWS = 1_000_000_000
 # A node's tally of categories by classes is held in memory, on each thread.
 MOST_CATEGORIES_BY_CLASSES = 50_000_000
 
@@ -70,12 +70,28 @@ def rank_columns(values: Array, n_categories: Array, n_jobs: int | None = None) 
         block, out, highest = frozen(values[:, part].T), ranks[part].reshape(-1), n_ranks[part]
         if _rank_by_counting(block.reshape(-1), out, highest, np.empty(3 * n_rows + 256, np.uint32)):
             left = np.flatnonzero(highest < 0)
-            # NumPy's vectorised sort gives way to a slow one at the sight of a NaN.
-            order = np.fmin(block[left], np.inf).argsort(axis=1)
-            _rank_by_order(block.reshape(-1), out, highest, left, order.reshape(-1))
+            order = _nearly_sorted(block[left])
+            if not _rank_by_order(block.reshape(-1), out, highest, left, order.reshape(-1)):
+                repair = np.take_along_axis(block[left], order, axis=1).argsort(axis=1, kind="stable")
+                order = np.take_along_axis(order, repair, axis=1)
+                _rank_by_order(block.reshape(-1), out, highest, left, order.reshape(-1))
 
     thread_map(rank_block, range(0, n_columns, step), n_jobs if values.size > 2 * _BLOCK_CELLS else 1)
     return ranks, n_ranks
+
+
+def _nearly_sorted(columns: Array) -> Array:
+    """Each column's order, right but for values that differ only in their last bits. Overwrites `columns`.
+
+    With the row's number in place of those bits, a plain sort does the work, at a third of the cost of an argsort.
+    """
+    keys, row_bits = columns.view(np.int64), (1 << columns.shape[1].bit_length()) - 1
+    keys ^= keys >> 63 & np.iinfo(np.int64).max
+    keys &= ~row_bits
+    keys |= np.arange(columns.shape[1])
+    keys.sort(axis=1)
+    keys &= row_bits
+    return keys
 
 
 @kernel
@@ -114,13 +130,16 @@ def _rank_by_counting(values: Array, ranks: Array, n_ranks: Array, table: Array)
 
 
 @kernel
-def _rank_by_order(values: Array, ranks: Array, n_ranks: Array, columns: Array, order: Array) -> None:
-    n_rows = len(values) // len(n_ranks)
+def _rank_by_order(values: Array, ranks: Array, n_ranks: Array, columns: Array, order: Array) -> bool:
+    """Says whether the order was right."""
+    n_rows, in_order = len(values) // len(n_ranks), True
     for index in range(len(columns)):
-        first, rank, previous = columns[index] * n_rows, 0, 0.0
+        first, rank, previous = columns[index] * n_rows, 0, -np.inf
         for row in order[index * n_rows : (index + 1) * n_rows]:
             x = values[unsigned(first + row)]
             if x == x:
+                in_order &= x >= previous
                 rank, previous = rank + (rank == 0 or x != previous), x
             ranks[unsigned(first + row)] = rank if x == x else 0
         n_ranks[columns[index]] = rank
+    return in_order

@@ -14,6 +14,8 @@ from treewright.growth.ladders import (
     add_row,
     bucket_of,
     copy_tally,
+    count_by_bucket,
+    count_by_rank,
     gather_keys,
     note_missing,
     stack_histogram,
@@ -66,18 +68,17 @@ def search_column(
     nominal = len(subset) > 0
     ladder, other = LADDERS + 0, LADDERS + scratch.n_rungs
     lowest, highest, shift = 1, n_ranks, 0
-    if n_ranks < min(n_rows + 16, scratch.n_rungs - 1):
-        for position in range(n_rows):
-            add_row(histogram, ranks[rows[position]] * width, slots, amounts, weights, position, regression)
+    if n_ranks < min(context.resolution + 16, scratch.n_rungs - 1):
+        count_by_rank(histogram, ranks, n_ranks, rows, slots, amounts, weights, width, regression)
     else:
         lowest, highest = gather_keys(ranks, rows, keys)
         if highest == 0:
             return 1
-        shift = _bucket_shift(highest - lowest, n_rows, scratch.n_rungs, nominal or policy.gain_ratio, policy.exact)
+        shift = _bucket_shift(
+            highest - lowest, context.resolution, scratch.n_rungs, nominal or policy.gain_ratio, policy.exact
+        )
         if shift < _ONE_BUCKET:
-            for position in range(n_rows):
-                bucket = bucket_of(keys[position], lowest, shift)
-                add_row(histogram, bucket * width, slots, amounts, weights, position, regression)
+            count_by_bucket(histogram, keys[:n_rows], lowest, shift, slots, amounts, weights, width, regression)
 
     n_entries = 0
     if shift < _ONE_BUCKET:

@@ -1,5 +1,6 @@
 """Scores for trees and forests, by the packed predictor."""
 
+import math
 from abc import abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array, frozen
 from treewright._runtime.progress import progress
-from treewright._runtime.threads import thread_map
+from treewright._runtime.threads import thread_count, thread_map
 from treewright.model.base import Model, decide
 from treewright.model.packing import Packed, pack
 from treewright.model.routing import arrivals
@@ -17,9 +18,8 @@ from treewright.model.walking import LANES, walk
 if TYPE_CHECKING:
     from treewright.model.tree import Tree
 
-_KEYS_IN_CACHE = 1 << 16
 _WALKS_WORTH_THREADS = 40_000
-_WALKS_IN_A_TASK = 200_000
+_WALKS_IN_A_TASK, _WALKS_IN_A_CALL = 100_000, 4_000_000
 _NONE_SKIPPED, _NO_WINNERS = frozen((), np.uint8), np.empty(0, np.int64)
 
 
@@ -57,13 +57,18 @@ class PackedModel(Model):
 
     def _scratch(self, n_rows: int) -> Array:
         packed = self._packed
-        return np.empty(4 * min(LANES, n_rows * len(packed.roots)) + n_rows * (2 * len(packed.columns) + 1), np.int64)
+        return np.empty(
+            3 * min(LANES, n_rows * len(packed.roots)) + packed.bank + n_rows * len(packed.columns), np.int64
+        )
 
     def _predict(self, values: Array, n_jobs: int | None, skipped: Array | None, want_winners: bool) -> Array:
         packed, n_rows, n_outputs = self._packed, len(values), self.schema.n_outputs
         result = np.empty(n_rows, np.int64) if want_winners else np.empty((n_rows, n_outputs))
-        step = min(LANES, max(1, _KEYS_IN_CACHE // (2 * len(packed.columns) + 1)), max(n_rows, 1))
-        task_rows = step * max(1, _WALKS_IN_A_TASK // (step * (len(packed.roots) + 4)))
+        n_threads = thread_count(n_jobs) if n_rows * len(packed.roots) > _WALKS_WORTH_THREADS else 1
+        # Each block reads every tree from memory, so blocks are as large as they may be, and even among the threads.
+        most_rows = min(LANES, packed.bank // max(len(packed.columns), 1), _WALKS_IN_A_CALL // len(packed.roots) + 1)
+        step = math.ceil(n_rows / (n_threads * math.ceil(n_rows / (n_threads * most_rows)))) if n_rows else 1
+        task_rows = step * max(1, _WALKS_IN_A_TASK // (step * (len(packed.roots) + 8)))
 
         def predict_rows(first: int) -> None:
             scratch, last = self._scratch(step), min(first + task_rows, n_rows)
@@ -82,8 +87,7 @@ class PackedModel(Model):
             advance(last - first)
 
         with progress("Predicting", n_rows) as advance:
-            worth_threads = n_rows * len(packed.roots) > _WALKS_WORTH_THREADS
-            thread_map(predict_rows, range(0, n_rows, task_rows), n_jobs if worth_threads else 1)
+            thread_map(predict_rows, range(0, n_rows, task_rows), n_threads)
         return result
 
     def _spread_scores(self, values: Array, skipped: Array | None) -> Array:

@@ -1,8 +1,9 @@
 """Trees laid out for fast prediction. The layout is derived from a model when first needed, and never saved.
 
-A node is 16 bytes: a 64-bit test, the slot of the row's key that it reads, and its first child. Keys are integers
-that order as the values do. A column of numbers has two slots, which put missing values first and last; a column of
-few categories has one, and its test is a bit mask. A leaf is its own child, as is any node that needs `branch_of`.
+A node is 16 bytes: a 64-bit test, the slot of the row's key that it reads, and the way to its children. Keys are
+integers that order as the values do, in two banks that put missing numbers first and last. The test of a column of
+few categories is a bit mask, flagged by a negative slot. A leaf links to nothing, nor does a node that needs
+`branch_of`.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,17 +25,18 @@ MISSING_CODE = 63
 LOWEST_KEY, HIGHEST_KEY = -0x7FF0_0000_0000_0001, 0x7FF0_0000_0000_0001
 # Tests that no key passes. Their low bits are a row of `Packed.answers`, or a slow node's first child.
 LEAF_TEST, SLOW_TEST, PAYLOAD = 0x7FF8_0000_0000_0000, 0x7FFC_0000_0000_0000, 0xFFFF_FFFF
+_KEYS_IN_CACHE = 1 << 16
 _MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF
 _NO_SPLITS = make_splits((), (), (), (), ())
 
 
 class Packed(NamedTuple):
-    tests: Array  # int64 view of the nodes: node i's test is at 2 i
-    links: Array  # uint32 view: its slot is at 4 i + 2, its first child at 4 i + 3
+    nodes: Array  # node i is its test at 2 i, then its slot and, in the low half, how far on its first child is
     roots: Array
     scales: Array  # each tree's weight, over the largest, so that equal weights add without rounding
     columns: Array  # those with slots: numbers, then categories
     n_numbers: int
+    bank: int  # how many keys a block of rows may have; a power of two
     answers: Array  # rows of scores. Where there are classes, row c is certainty of class c, which most leaves share
     slow: Splits  # every tree's splits, joined, if any node needs them
 
@@ -53,12 +55,11 @@ def pack(trees: "tuple[Tree, ...]", weights: Array, used_columns: tuple[int, ...
     columns = [(index, schema.columns[index]) for index in used_columns]
     numbers = [index for index, column in columns if not column.is_nominal]
     masked = [index for index, column in columns if column.is_nominal and len(column.categories) <= MISSING_CODE]
-    # Leaves read slot 0, so a spare slot keeps it from being a mask's.
     slots = np.full(len(schema.columns) + 1, -1)
-    slots[numbers], slots[masked] = 2 * np.arange(len(numbers)), 2 * len(numbers) + 1 + np.arange(len(masked))
+    slots[numbers], slots[masked] = np.arange(len(numbers)), len(numbers) + np.arange(len(masked))
 
-    tests = np.empty(2 * roots[-1], np.int64)
-    links = tests.view(np.uint32)
+    bank = max(_KEYS_IN_CACHE, 1 << len(used_columns).bit_length())
+    nodes = np.empty(2 * roots[-1], np.int64)
     n_answers, n_slow = n_outputs * schema.is_classification, 0
     answers = np.empty((n_answers + sum(tree.n_leaves for tree in trees), n_outputs))
     answers[:n_answers] = np.eye(n_answers, n_outputs)
@@ -68,17 +69,17 @@ def pack(trees: "tuple[Tree, ...]", weights: Array, used_columns: tuple[int, ...
             # Figures for inner nodes are costly, and only class weights and empty leaves need them.
             are_counts = tree.class_weight is None and not (tree.splits.kind == MULTIWAY).any()
             figures = tree.leaf_counts if are_counts else tree.value[tree.is_leaf]
-        arrays = tree.splits, tree.splits.threshold.view(np.int64), slots, 2 * len(numbers) + 1, tests, links, root
+        arrays = tree.splits, tree.splits.threshold.view(np.int64), slots, len(numbers), bank, nodes, root
         while (result := _pack_tree(*arrays, frozen(figures), are_counts, answers, n_answers))[0] < 0:
             figures, are_counts = tree.value[tree.is_leaf], False
         n_answers, n_slow = result[0], n_slow + result[1]
     return Packed(
-        tests,
-        links,
+        nodes,
         roots[:-1],
         weights / weights.max(),
         np.array(numbers + masked, np.int64),
         len(numbers),
+        bank,
         answers[:n_answers].reshape(-1),
         _join([tree.splits for tree in trees]) if n_slow else _NO_SPLITS,
     )
@@ -99,8 +100,8 @@ def _pack_tree(
     threshold_bits: Array,
     slots: Array,
     first_mask_slot: int,
-    tests: Array,
-    links: Array,
+    bank: int,
+    nodes: Array,
     root: int,
     figures: Array,
     are_counts: bool,
@@ -132,11 +133,11 @@ def _pack_tree(
                 for item in range(splits.first_item[node], splits.first_item[node + 1]):
                     test &= ~(1 << splits.items[item])
             test |= ~_MAGNITUDE if route == 1 else 0
+            slot -= 1 << 31
         elif slot >= 0 and (kind == THRESHOLD or kind == IS_MISSING):  # noqa: SIM109
             test = key_of(threshold_bits[node]) if kind == THRESHOLD else HIGHEST_KEY - 1
-            slot += route == 1
+            slot += bank * (route == 1)
         else:
-            test, slot, child, n_slow = SLOW_TEST + child, 0, root + node, n_slow + 1
-        at = root + node
-        tests[2 * at], links[4 * at + 2], links[4 * at + 3] = test, slot, child
+            test, slot, child, n_slow = SLOW_TEST + 2 * child, 0, root + node, n_slow + 1
+        nodes[2 * (root + node)], nodes[2 * (root + node) + 1] = test, slot << 32 | 2 * (child - root - node)
     return n_answers, n_slow

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.tree import DecisionTreeClassifier
+
+import treewright as tw
+
+CANCER, DIABETES = load_breast_cancer(return_X_y=True), load_diabetes(return_X_y=True)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "data"),
+    [(tw.ForestClassifier, RandomForestClassifier, CANCER), (tw.ForestRegressor, RandomForestRegressor, DIABETES)],
+)
+def test_out_of_bag_score_is_about_scikit_learns(ours, theirs, data):
+    expected = theirs(oob_score=True, random_state=0).fit(*data).oob_score_
+    assert ours(oob_score=True).fit(*data).oob_score_ == pytest.approx(expected, abs=0.03)
+
+
+def test_out_of_bag_answers_use_only_trees_that_did_not_draw_the_row():
+    X, y = DIABETES
+    forest = tw.ForestRegressor(n_estimators=6, oob_score=True).fit(X, y)
+    counts = forest.in_bag_counts(X, y)
+    assert counts.sum(axis=1).tolist() == [len(y)] * 6
+    assert [tree.value[0, 0] for tree in forest.model_.trees] == pytest.approx(counts @ y / len(y))
+    answers = np.ma.array([tree.predict(X) for tree in forest.model_.trees], mask=counts > 0)
+    np.testing.assert_allclose(forest.oob_prediction_, answers.mean(axis=0).filled(np.nan))
+    np.testing.assert_array_equal(forest.in_bag_counts(X[::-1], y[::-1]), counts[:, ::-1])
+    with pytest.raises(tw.TreewrightError, match="own training rows"):
+        forest.in_bag_counts(X[1:], y[1:])
+
+
+def test_threads_change_nothing(tmp_path):
+    X = np.tile(CANCER[0], (10, 1))
+    forests = [tw.ForestClassifier(n_estimators=20, min_samples_leaf=4, n_jobs=count).fit(*CANCER) for count in (1, 2)]
+    for index, forest in enumerate(forests):
+        tw.save(forest, tmp_path / f"{index}.tw")
+    assert (tmp_path / "0.tw").read_bytes() == (tmp_path / "1.tw").read_bytes()
+    np.testing.assert_array_equal(*(forest.predict_proba(X) for forest in forests))
+
+
+@pytest.mark.parametrize("estimator", [tw.ID3Classifier, tw.C45Classifier, tw.CARTClassifier, tw.TreeClassifier])
+def test_any_of_our_trees_can_be_bagged(estimator):
+    forest = tw.ForestClassifier(estimator=estimator(max_depth=3), n_estimators=15, oob_score=True).fit(*CANCER)
+    assert max(tree.depth for tree in forest.model_.trees) == 3
+    assert 0.92 < forest.oob_score_ < 0.98
+
+
+@pytest.mark.parametrize(("max_samples", "expected"), [(100, 100), (0.5, 221), (1.0, 442)])
+def test_max_samples(max_samples, expected):
+    forest = tw.ForestRegressor(n_estimators=1, max_samples=max_samples).fit(*DIABETES)
+    assert forest.model_.trees[0].weight[0] == expected
+
+
+def test_another_librarys_tree_is_refused():
+    with pytest.raises(tw.TreewrightError, match="DecisionTreeClassifier"):
+        tw.ForestClassifier(estimator=DecisionTreeClassifier()).fit(*CANCER)
