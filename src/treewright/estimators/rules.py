@@ -1,0 +1,8 @@
+"""Rule lists."""
+
+from treewright.estimators.base import Classifier
+from treewright.rules.learner import RuleList
+
+
+class RuleClassifier(Classifier, RuleList):
+    """A short ordered list of IF-THEN rules that ends with a default, in the manner of C4.5rules."""

@@ -1,0 +1,98 @@
+"""Sets of training rows as bits, 64 to a word."""
+
+import math
+
+import numpy as np
+
+from treewright._runtime.arrays import Array, frozen
+from treewright._runtime.jit import kernel, unsigned
+from treewright.data.table import Table
+from treewright.model.conditions import Among, Interval
+
+Test = Interval | Among
+
+
+class Coverage:
+    def __init__(self, table: Table) -> None:
+        self.table, self.n_words = table, -(-len(table) // 64)
+        self.everything = self._pack(np.ones(len(table), bool))
+        self.of_class = np.array([self._pack(table.target == code) for code in range(table.schema.n_outputs)])
+        weights = table.learning_weights
+        self._unit = float(weights[0]) if (weights == weights[0]).all() else None
+        self._weights = np.pad(weights, (0, self.n_words * 64 - len(table)))
+        self._first_rows = np.arange(self.n_words) * 64
+        self._columns: dict[int, Array] = {}
+        self._tests: dict[Test, Array] = {}
+
+    def _pack(self, mask: Array) -> Array:
+        packed = np.zeros(self.n_words * 8, np.uint8)
+        packed[: -(-len(mask) // 8)] = np.packbits(mask)
+        return packed.view(np.uint64)
+
+    def _column(self, column: int) -> Array:
+        if column not in self._columns:
+            self._columns[column] = np.ascontiguousarray(self.table.values[:, column], np.float64)
+        return self._columns[column]
+
+    def passing(self, test: Test) -> Array:
+        """The rows that pass a list of categories, or one bound."""
+        if test not in self._tests:
+            values = self._column(test.column)
+            if isinstance(test, Among):
+                passes = np.isin(values, list(test.codes))
+            else:
+                passes = values <= test.high if test.low == -math.inf else values > test.low
+            self._tests[test] = self._pack(passes | np.isnan(values) if test.missing else passes)
+        return self._tests[test]
+
+    def missing(self, column: int) -> Array:
+        return self.passing(Among(column, frozenset(), missing=1.0))
+
+    def weigh_by_category(self, rows: Array, column: int) -> Array:
+        """The weight of a set's rows in each category of a column."""
+        words = np.flatnonzero(rows := rows & ~self.missing(column))
+        places = np.flatnonzero(np.unpackbits(rows[words].view(np.uint8)))
+        members = words[places >> 6] * 64 + (places & 63)
+        size = len(self.table.schema.columns[column].categories)
+        return np.bincount(self._column(column)[members].astype(int), self._weights[members], size).round(6)
+
+    def passing_all(self, tests: tuple[Test, ...]) -> Array:
+        return np.bitwise_and.reduce([self.everything, *map(self.passing, tests)])
+
+    def weigh(self, sets: Array, words: Array | slice = slice(None)) -> Array:
+        """The weight of each set along the last axis, which holds the given words."""
+        if self._unit is not None:
+            return np.bitwise_count(sets).sum(axis=-1, dtype=np.uint32) * self._unit
+        flat = frozen(sets.reshape(math.prod(sets.shape[:-1]), sets.shape[-1]), np.uint64)
+        totals = np.zeros(len(flat))
+        _weigh_bits(flat, flat.view(np.uint8), self._first_rows[words].copy(), self._weights, totals)
+        # The order of the rows must not break a tie.
+        return totals.round(6).reshape(sets.shape[:-1])
+
+
+@kernel
+def _weigh_bits(sets: Array, octets: Array, first_rows: Array, weights: Array, totals: Array) -> None:
+    for index in range(len(totals)):
+        total = 0.0
+        for word in range(len(first_rows)):
+            if sets[index, word]:
+                for place in range(8):
+                    octet, row = int(octets[index, 8 * word + place]), first_rows[word] + 8 * place
+                    if octet:
+                        part = 0.0
+                        for bit in range(8):
+                            part += weights[unsigned(row + bit)] * (octet >> (7 - bit) & 1)
+                        total += part
+        totals[index] = total
+
+
+def all_but_each(sets: Array) -> Array:
+    """For each of several sets, the rows that are in all the others."""
+    others = np.full_like(sets, np.iinfo(np.uint64).max)
+    for position in range(1, len(sets)):
+        np.bitwise_and(others[position - 1], sets[position - 1], out=others[position])
+    later = sets[-1].copy()
+    for position in range(len(sets) - 2, -1, -1):
+        others[position] &= later
+        later &= sets[position]
+    return others
