@@ -25,7 +25,7 @@ def command(
     model_file: ModelFile,
     given: Annotated[
         list[str] | None,
-        Argument(metavar="[DATA] [COL=VALUE]...", help="A table, the values of one row, or a table and changes to it."),
+        Argument(metavar="DATA|COL=VALUE", help="A table, the values of one row, or a table and changes to it."),
     ] = None,
     rows: Annotated[
         list[int] | None, Option("--row", metavar="N", min=1, help="A row of DATA, counted from 1. Repeatable.")

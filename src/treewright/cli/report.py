@@ -10,10 +10,13 @@ from typer import Argument, Option
 from treewright._runtime.errors import TreewrightError
 from treewright.cli.printing import emit, tell
 from treewright.cli.reading import Reading, Training, load_model
-from treewright.cli.settings import DEFAULT_LEARNER, LearnerName, Settings, flag
+from treewright.cli.settings import DEFAULT_LEARNER, LearnerName, Settings
 from treewright.data.files import naming_file
+from treewright.learners.base import Learner
+from treewright.model.base import Model
 from treewright.reporting.novelty import looks_seen
-from treewright.reporting.report import build, read_rows, refitter
+from treewright.reporting.refitting import refitter, reproduces
+from treewright.reporting.report import build, read_rows
 
 _TABLE_ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".ods", ".zip")
 
@@ -35,7 +38,8 @@ def command(
     """Write one offline HTML page about a model, for someone who does not code.
 
     `report DATA` fits a model as `fit` does, and measures its accuracy by cross-validation. `report MODEL DATA` tests
-    a saved model, on rows that it was not fitted on.
+    a saved model on new rows. Given its training rows, it cross-validates the learner that made it: add --learner and
+    the settings, unless they were the defaults.
     """
     if output is None and sys.stdout.isatty():
         raise TreewrightError("The report is a web page. Name a file for it, as in --output report.html.")
@@ -44,24 +48,45 @@ def command(
             raise TreewrightError("--held-out is for a saved model: treewright report MODEL DATA --held-out.")
         chosen = settings.learner(learner)
         table = training.table(first, reading, chosen)
-        page = build(chosen.learn(table), table, True, refitter(chosen), title)
+        page: str = build(chosen.learn(table), table, True, refitter(chosen), title)
     else:
-        changes = {"task": training.task, "ignore": training.ignore, "learner": learner != DEFAULT_LEARNER}
-        if given := [name for name, value in (changes | settings.typed).items() if value not in (None, False, [])]:
-            raise TreewrightError(f"A saved model is not fitted again. Leave out {flag(given[0])}, or the model.")
-        model = load_model(first)
-        if data is None:
-            page = build(model, None, False, None, title)
-        else:
-            X, y = reading.labelled(data, model, training.target)
-            if training.weight is not None and training.weight not in X.columns:
-                raise TreewrightError(f"{data} has no column {training.weight!r} for --weight.")
-            with naming_file(str(data)):
-                table, complete = read_rows(model, X, y, X[training.weight] if training.weight else None)
-            page = build(model, table, not held_out and looks_seen(model, table), None, title, complete)
+        if training.task or training.ignore:
+            option = "--task" if training.task else "--ignore"
+            raise TreewrightError(f"A saved model keeps its own columns. Leave out {option}, or the model.")
+        named = settings.learner(learner) if settings.typed or learner != DEFAULT_LEARNER else None
+        page = _of_saved_model(load_model(first), data, training, reading, named, held_out, title)
     emit(page, output)
     if output is not None:
         tell(f"Wrote the report to {output}")
+
+
+def _of_saved_model(
+    model: Model,
+    data: Path | None,
+    training: Training,
+    reading: Reading,
+    learner: Learner | None,
+    held_out: bool,
+    title: str | None,
+) -> str:
+    if data is None:
+        if learner is not None:
+            raise TreewrightError(
+                "A learner and its settings need the table that the model was fitted on. Give it too."
+            )
+        return build(model, None, False, None, title)
+    X, y = reading.labelled(data, model, training.target)
+    if training.weight is not None and training.weight not in X.columns:
+        raise TreewrightError(f"{data} has no column {training.weight!r} for --weight.")
+    with naming_file(str(data)):
+        table, complete = read_rows(model, X, y, X[training.weight] if training.weight else None)
+    refit = reproduces(learner, model, table) if learner is not None and complete else None
+    if learner is not None and refit is None:
+        raise TreewrightError(
+            f"That learner does not make this model from {data}. Give the settings used at fit, or leave them out."
+        )
+    seen = refit is not None or (not held_out and looks_seen(model, table))
+    return build(model, table, seen, refit, title, complete)
 
 
 def _is_model(path: Path) -> bool:

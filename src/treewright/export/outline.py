@@ -24,7 +24,7 @@ from treewright.model.splits import IS_MISSING, SPREAD
 from treewright.model.tree import Tree
 
 MARK = " *"
-_MARK_NOTE = "* Also taken when the value is missing, or is a category not seen in training."
+_MARK_NOTE = "* Missing values and unseen categories go this way."
 _SPREAD_NOTE = "A missing or unseen value follows every branch, in proportion to their training rows."
 _WEIGHT_NOTE = "Answers follow the class weights. The rows are the real counts."
 
@@ -52,6 +52,8 @@ class Entry:
     # The node's or rule's position, and which of the model's trees and rule sets it is in, in the order shown.
     index: int = -1
     member: int = -1
+    # Whether it is an end only because its branches are not shown.
+    is_folded: bool = False
 
     @property
     def caption(self) -> str:
@@ -79,6 +81,10 @@ class Outline:
         return [mixed if text == _SPREAD_NOTE else text for text in self.notes]
 
 
+def title_of(model: Model) -> str:
+    return f"{printable(model.schema.target.name)}: {summary(model)}"
+
+
 def has_outline(model: Model) -> bool:
     return isinstance(model, Tree | Forest | RuleSet)
 
@@ -92,7 +98,7 @@ def outline(
             raise TreewrightError(f"{name} must be a whole number, {least} or more, not {limit!r}.")
     if not has_outline(model):
         raise TreewrightError(f"This model is {summary(model)}, with no branches to draw. Use explain on a row.")
-    result = Outline(model.schema, f"{printable(model.schema.target.name)}: {summary(model)}")
+    result = Outline(model.schema, title_of(model))
     depth, test = 0, "all rows"
     while isinstance(model, RuleSet):
         _add_rules(result, model, depth, test)
@@ -211,8 +217,10 @@ def _add_tree(
         entry.member = result.n_members
         result.entries.append(entry)
         if first == end or node in hidden:
-            entry.is_end = True
-            entry.evidence += f" (+{counted(hidden[node], 'leaf', 'leaves')})" if first < end else ""
+            entry.is_end, entry.is_folded = True, first < end
+            if entry.is_folded:
+                entry.answer += " overall"
+                entry.evidence += f" ({counted(hidden[node], 'leaf', 'leaves')} not shown)"
             continue
         route = routes[node]
         for child in range(end - 1, first - 1, -1):
@@ -231,8 +239,6 @@ def _add_tree(
         result.note(_SPREAD_NOTE)
     if tree.class_weight is not None:
         result.note(_WEIGHT_NOTE)
-    if hidden:
-        result.note("Branches with a number of leaves in brackets are folded.")
 
 
 def parents(entries: list[Entry]) -> list[int]:

@@ -23,6 +23,9 @@ _CENTRED = ' text-anchor="middle"'
 class Svg(str):
     """SVG text that a notebook shows as the picture."""
 
+    # In pixels.
+    width: float
+
     def _repr_svg_(self) -> str:
         return str(self)
 
@@ -59,6 +62,7 @@ def to_svg(
             bottom += LINE_HEIGHT
             canvas.text(_MARGIN, bottom, line, f'{_FAINT} font-size="12"')
     picture = Svg(canvas.document(shown.title, width + 2 * _MARGIN, bottom + _MARGIN - 4))
+    picture.width = width + 2 * _MARGIN
     if path is not None:
         write_text(path, picture)
     return picture
@@ -144,7 +148,8 @@ class _Boxes:
         entry, width = self.entries[position], self.widths[position]
         fill, stroke = (palette.fill(entry), palette.colour(entry)) if entry.is_end else ("#fff", LINE)
         canvas.add(f"<g><title>{escape(palette.shares(entry) or entry.answer, quote=False)}</title>")
-        canvas.box(x - width / 2, y, width, height, fill, f' rx="7" stroke="{stroke}"')
+        fill, dashes = ("#fff", ' stroke-dasharray="5 3"') if entry.is_folded else (fill, "")
+        canvas.box(x - width / 2, y, width, height, fill, f' rx="7" stroke="{stroke}"{dashes}')
         y += 3
         for lines, style in ((self.tests[position], ""), (self.answers[position], _BOLD)):
             for line in lines:

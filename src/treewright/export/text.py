@@ -3,8 +3,10 @@
 from typing import Any
 
 from treewright.export.captions import counted, pad, width
-from treewright.export.outline import Entry, has_outline, outline, parents, parts
+from treewright.export.outline import Entry, has_outline, outline, parents, parts, title_of
+from treewright.export.rules import rules_of
 from treewright.model.importing import as_model
+from treewright.model.rules import RuleSet
 
 # One long test or class name should not push every other line's answer to the right.
 _WIDEST_TEST = 72
@@ -22,6 +24,13 @@ def to_text(
     model = as_model(model)
     if not has_outline(model):
         return str(model)
+    if isinstance(model, RuleSet):
+        own = rules_of(RuleSet(model.schema, model.rules, model.combine)).lines() if model.rules else []
+        text = "\n".join([title_of(model), *own])
+        if model.fallback is None:
+            return text
+        behind = to_text(model.fallback, max_depth=max_depth, max_leaves=max_leaves, max_trees=max_trees)
+        return f"{text}\n\nRows that meet no rule above:\n{behind}"
     shown = outline(model, max_depth, max_leaves, max_trees)
     root = shown.entries[0]
     title = f"{shown.title}, from {counted(sum(root.counts), 'row')}" if root.counts else shown.title

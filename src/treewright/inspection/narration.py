@@ -54,7 +54,7 @@ def _written(explanation: "Explanation", name: str, value: Any) -> str:
 
 def _value(explanation: "Explanation", name: str) -> str:
     if name in explanation.unseen:
-        return f"{format_label(explanation.unseen[name])} (unseen in training, so taken as missing)"
+        return f"{format_label(explanation.unseen[name])} (unseen in training)"
     return _written(explanation, name, explanation.row[name])
 
 
@@ -65,6 +65,8 @@ def _fact(explanation: "Explanation", step: "Step") -> str:
         f"{'it' if len(step.columns) == 1 else format_name(name)} is {_value(explanation, name)}"
         for name in gaps or step.columns
     ]
+    if any(name in explanation.unseen for name in gaps):
+        return f"{listed(facts)}, which goes the way of missing values"
     return listed(facts) + (", and missing values go this way" if gaps and not step.test.endswith(" missing") else "")
 
 
@@ -99,7 +101,7 @@ def _tree(explanation: "Explanation") -> list[str]:
     if len(explanation.sources) == 1:
         return [*(lines or ["The tree has no tests:"]), _ending(explanation)]
     gaps = listed(_gaps(explanation, explanation.shared_on))
-    shared = f"{'Then ' if lines else 'At the first test '}{gaps}, so the row is shared among these leaves:"
+    shared = f"The row is {'then ' * bool(lines)}shared among these leaves, since {gaps}:"
     return [*lines, shared, *_sources(explanation, "leaf", "leaves")]
 
 

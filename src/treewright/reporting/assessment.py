@@ -1,6 +1,5 @@
 """The report's measurements, all made on rows that the model being scored has never met."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,9 +18,7 @@ from treewright.model.rules import Rule, RuleSet
 from treewright.model.tree import Tree
 from treewright.pruning.cost_complexity import collapse_alphas, loss_curve, prune_at, steps_of
 from treewright.pruning.losses import training_loss
-
-# Makes a model like the one reported on from the rows of the table that a mask picks.
-Refit = Callable[[Table, Array], Model]
+from treewright.reporting.refitting import Refit
 
 _MOST_SIZES = 12
 _SHUFFLED_ROWS, _SHUFFLES = 2000, 3

@@ -22,11 +22,11 @@ _SLACK = 0.02
 
 
 class _Cells(NamedTuple):
-    """A cell is one class in one leaf or rule; for a regression, the range of targets that a leaf can have held."""
+    """A cell is one class in one leaf or rule; for a regression, the leaf."""
 
     recorded: Array
     found: Array
-    # For each row, how much of it falls in cells that held training rows.
+    # For each row, how much of it falls in cells that held training rows and can have held its target.
     familiar: Array
 
 
@@ -45,23 +45,24 @@ def looks_seen(model: Model, table: Table) -> bool:
     if isinstance(model, Forest) and any(np.isclose(cells.recorded.sum(), table.weights.sum()) for cells in members):
         # Bagging draws as many rows as the table has.
         return True
-    return all(map(_includes, members)) or _is_among(members)
+    return _includes(members) or _is_among(members)
 
 
-def _includes(cells: _Cells) -> bool:
+def _includes(members: list[_Cells]) -> bool:
     """Whether the rows fill every cell as training did, or reach every one although chance would miss some."""
-    recorded, found = cells.recorded[cells.recorded > 0], cells.found[cells.recorded > 0]
+    recorded = np.concatenate([cells.recorded[cells.recorded > 0] for cells in members])
+    found = np.concatenate([cells.found[cells.recorded > 0] for cells in members])
     if np.maximum(recorded - found, 0).sum() <= _SLACK * recorded.sum() * bool((recorded % 1).any()):
         return True
     expected_misses = np.exp(-found.sum() * recorded / recorded.sum()).sum()
-    return bool(expected_misses >= 5 and (found == 0).sum() <= 0.1 * expected_misses)
+    return bool(expected_misses >= 4 and (found == 0).sum() <= 0.1 * expected_misses)
 
 
 def _is_among(members: list[_Cells]) -> bool:
     """New rows land in empty cells about as often as training rows sit alone in theirs (Good and Turing's estimate)."""
     alone = np.mean([cells.recorded[cells.recorded <= 1].sum() / (cells.recorded.sum() or 1) for cells in members])
-    # A bagged tree has drawn about two thirds of the training rows.
-    strangers = np.mean([cells.familiar for cells in members], axis=0) < 0.25
+    # A bagged tree has drawn about two thirds of the training rows; among a few trees, that share varies widely.
+    strangers = np.mean([cells.familiar for cells in members], axis=0) < min(0.25, len(members) / 60)
     expected = alone * len(strangers)
     return bool(expected >= 4 and strangers.sum() <= 0.1 * expected)
 
@@ -84,7 +85,8 @@ def _cells(model: Model, table: Table) -> Iterator[_Cells]:
 def _tally(table: Table, recorded: Array, rows: Array, places: Array, shares: Array, possible: Array | None) -> _Cells:
     cells = places.astype(np.int64) * recorded.shape[1]
     if table.schema.is_classification:
-        cells, possible = cells + np.maximum(table.target[rows], 0), table.target[rows] >= 0
-    shares, recorded = shares if possible is None else shares * possible, recorded.ravel()
+        cells, shares = cells + np.maximum(table.target[rows], 0), shares * (table.target[rows] >= 0)
+    recorded = recorded.ravel()
     found = np.bincount(cells, shares * table.weights[rows], len(recorded))
-    return _Cells(recorded, found, np.bincount(rows, shares * (recorded[cells] > 0), len(table)))
+    familiar = shares * (recorded[cells] > 0) * (True if possible is None else possible)
+    return _Cells(recorded, found, np.bincount(rows, familiar, len(table)))

@@ -27,7 +27,7 @@ from treewright.reporting.payload import MOST_NODES, payload
 
 _MOST_LEAVES = 20_000
 _FOREST_TREES, _FOREST_LEAVES = 3, 200
-_PICTURE_LEAVES = 7
+_PICTURE_LEAVES, _PICTURE_DEPTH, _PICTURE_WIDTH = (10, 7, 5), 4, 1120
 _OPEN_ROWS = 25
 _MOST_IMPORTANCES = 15
 _KINDS = {Kind.BOOLEAN: "true or false", Kind.ORDERED: "ordered category", Kind.DATETIME: "date and time"}
@@ -81,8 +81,9 @@ def _picture(model: Model) -> str | None:
     """The top of a tree as boxes, if that fits the page."""
     if not isinstance(model, Tree) or model.n_leaves == 1:
         return None
-    picture = to_svg(model, max_leaves=_PICTURE_LEAVES, max_depth=4, layout="boxes")
-    return picture if len(model.children(0)) <= _PICTURE_LEAVES else None
+    sizes = (size for size in _PICTURE_LEAVES if size >= len(model.children(0)))
+    pictures = (to_svg(model, max_leaves=size, max_depth=_PICTURE_DEPTH, layout="boxes") for size in sizes)
+    return next((picture for picture in pictures if picture.width <= _PICTURE_WIDTH), None)
 
 
 def _branches(model: Model) -> dict[str, Any]:

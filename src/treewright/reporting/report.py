@@ -1,23 +1,20 @@
 """One offline page about a model, for someone who does not code."""
 
-from dataclasses import replace
 from html import escape
 from typing import Any
 
-from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, note
 from treewright._runtime.files import PathLike, write_text
 from treewright.data.table import Table
 from treewright.data.tables import table_for
-from treewright.data.targets import class_factors
 from treewright.inspection.overlap import overlaps
 from treewright.inspection.provenance import was_fitted_on
-from treewright.learners.base import Learner
 from treewright.model.base import Model
 from treewright.model.importing import as_model
-from treewright.reporting.assessment import Refit, assess
+from treewright.reporting.assessment import assess
 from treewright.reporting.novelty import looks_seen
 from treewright.reporting.page import render
+from treewright.reporting.refitting import Refit, rediscover, refitter
 
 
 class Report(str):
@@ -44,8 +41,8 @@ def report(
     """A model's report as one HTML page that needs no network. It is also written to `path`, if given.
 
     `X` and `y` may be new rows, or those that an estimator was fitted on: its accuracy is then measured by fitting it
-    again in folds. A bare model cannot be fitted again, so on its own rows it gets no accuracy, unless it is a forest
-    with out-of-bag votes. `held_out` says whether the rows are new, in place of the checks.
+    again in folds. On its own rows a bare model gets an accuracy only if a learner's default settings reproduce it,
+    or from out-of-bag votes. `held_out` says whether the rows are new, in place of the checks.
     """
     fitted = as_model(model)
     if (X is None) != (y is None):
@@ -75,37 +72,16 @@ def read_rows(model: Model, X: Any, y: Any, sample_weight: Any = None) -> tuple[
     return table, complete
 
 
-def refitter(estimator: Any) -> Refit | None:
-    """How to fit the same kind of model to other rows; None for a bare model."""
-    if isinstance(estimator, Model):
-        return None
-
-    def ours(table: Table, rows: Array) -> Model:
-        part, wanted = table.take(rows), getattr(estimator, "class_weight", None)
-        if wanted is not None:
-            totals = part.class_totals()
-            # A class with no rows here would get an infinite weight.
-            part = replace(part, class_weight=class_factors(wanted, part.schema.target, totals + (totals == 0)))
-        return estimator.learn(part)
-
-    def theirs(table: Table, rows: Array) -> Model:
-        from sklearn.base import clone
-
-        target = table.schema.classes[table.target] if table.schema.is_classification else table.target
-        # Rows of weight 0 are not learnt from, and keep every class in its place.
-        return as_model(clone(estimator).fit(table.values, target, sample_weight=table.weights * rows))
-
-    return ours if isinstance(estimator, Learner) else theirs if hasattr(estimator, "get_params") else None
-
-
 def build(
     model: Model, table: Table | None, seen: bool, refit: Refit | None, title: str | None, complete: bool = True
 ) -> Report:
     """`report` for encoded rows. Unless they are `complete`, only the columns that the model tests were read."""
+    if refit is None and table is not None and seen and complete:
+        refit = rediscover(model, table)
     assessment = assess(model, table, seen, refit)
     if assessment.basis == "training rows":
         note(
             "The report gives no accuracy, since the model may have been fitted on these rows. Give it other rows, or"
-            " report on the estimator (treewright report DATA). If they are new, pass held_out=True (--held-out)."
+            " its estimator (--learner and its settings). If these rows are new, pass held_out=True (--held-out)."
         )
     return Report(render(model, table, complete, assessment, title))

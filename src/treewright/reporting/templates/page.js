@@ -40,13 +40,14 @@ function visibleEntries() {
 
 function rowFor(entry) {
   const name = element(entry.folds ? "button" : "span", "name", entry.test);
-  name.style.setProperty("--depth", entry.depth % MOST_INDENTS);
   name.onclick = () => {
     entry.open = !entry.open;
     drawOutline();
     name.focus();
   };
-  return element("div", "branch", name, bar(entry.pieces), element("b", "", entry.answer), element("span", "faint", entry.caption));
+  const row = element("div", "branch", name, bar(entry.pieces), element("b", "", entry.answer), element("span", "faint", entry.caption));
+  row.style.setProperty("--depth", entry.depth % MOST_INDENTS);
+  return row;
 }
 
 function drawOutline() {

@@ -1,0 +1,81 @@
+"""Ways to fit a model like the one reported on to other rows, so that it can be scored on its own table."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError
+from treewright.data.table import Table
+from treewright.data.targets import class_factors
+from treewright.inspection.provenance import was_fitted_on
+from treewright.learners.base import Learner
+from treewright.model.base import Model
+from treewright.model.forest import Forest
+from treewright.model.importing import as_model
+from treewright.model.rules import RuleSet
+from treewright.model.tree import Tree
+
+# Makes a model from the rows of the table that a mask picks.
+Refit = Callable[[Table, Array], Model]
+
+
+def refitter(estimator: Any) -> Refit | None:
+    """For a learner or an estimator; None for a bare model."""
+
+    def ours(table: Table, rows: Array) -> Model:
+        part, wanted = table.take(rows), getattr(estimator, "class_weight", None)
+        if wanted is not None:
+            totals = part.class_totals()
+            # A class with no rows here would get an infinite weight.
+            part = replace(part, class_weight=class_factors(wanted, part.schema.target, totals + (totals == 0)))
+        return estimator.learn(part)
+
+    def theirs(table: Table, rows: Array) -> Model:
+        from sklearn.base import clone
+
+        target = table.schema.classes[table.target] if table.schema.is_classification else table.target
+        # Rows of weight 0 are not learnt from, and keep every class in its place.
+        return as_model(clone(estimator).fit(table.values, target, sample_weight=table.weights * rows))
+
+    return ours if isinstance(estimator, Learner) else theirs if hasattr(estimator, "get_params") else None
+
+
+def reproduces(learner: Learner, model: Model, table: Table) -> Refit | None:
+    """The learner's refit, if it makes this very model of the table."""
+    refit = refitter(learner)
+    assert refit is not None
+    if model.schema.is_classification and table.target.min() < 0:
+        return None
+    try:
+        again = refit(table, np.ones(len(table), bool))
+    except TreewrightError:
+        return None
+    same = again.n_nodes == model.n_nodes and again.used_columns == model.used_columns
+    return refit if same and np.allclose(again.scores(table.values), model.scores(table.values), 1e-9, 0) else None
+
+
+def rediscover(model: Model, table: Table) -> Refit | None:
+    """A model does not record its learner, but most come from one with default settings, which a refit proves."""
+    if not was_fitted_on(model, table):
+        return None
+    return next(filter(None, (reproduces(learner, model, table) for learner in _usual_learners(model))), None)
+
+
+def _usual_learners(model: Model) -> Iterator[Learner]:
+    if isinstance(model, Tree):
+        from treewright.learners.classic import C45, CART, ID3
+        from treewright.learners.small_tree import SmallTree
+
+        class_weight = None if model.class_weight is None else "balanced"
+        yield from (learner(class_weight=class_weight) for learner in (SmallTree, C45, CART, ID3))
+    elif isinstance(model, Forest):
+        from treewright.ensemble.forests import RandomForest
+
+        yield RandomForest(n_estimators=len(model.trees))
+    elif isinstance(model, RuleSet) and model.fallback is None:
+        from treewright.rules.learner import RuleList
+
+        yield RuleList()

@@ -1,0 +1,114 @@
+"""Labels are coin tosses, so a model knows its own rows by heart and can only guess at others."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import treewright as tw
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(900, 3)), columns=["a", "b", "c"])
+Y = pd.Series(RNG.choice(["heads", "tails"], 900), name="toss")
+OWN, NEW = slice(0, 400), slice(400, 700)
+SEEN = {"own": OWN, "part": slice(0, 150), "whole": slice(0, 700), "reversed": slice(399, None, -1)}
+ESTIMATORS = {
+    "tree": lambda: tw.CARTClassifier(pruning=None),
+    "weighted": lambda: tw.CARTClassifier(pruning=None, class_weight="balanced"),
+    "forest": lambda: tw.ForestClassifier(n_estimators=10, random_state=1),
+    "cases": lambda: tw.CaseClassifier(),
+    "their tree": lambda: DecisionTreeClassifier(random_state=0),
+    "their forest": lambda: RandomForestClassifier(5, random_state=0),
+}
+
+
+def outcome(model, rows, y=Y, **options):
+    page = tw.report(model, X[rows], y[rows], **options)
+    score = re.search(r'id="score">([-\d.]+)', page)
+    return re.search(r'data-basis="([^"]+)', page)[1], score and float(score[1])
+
+
+@pytest.fixture(scope="module", params=ESTIMATORS)
+def estimator(request):
+    return ESTIMATORS[request.param]().fit(X[OWN], Y[OWN])
+
+
+def bare(estimator):
+    return getattr(estimator, "model_", None) or tw.from_sklearn(estimator)
+
+
+@pytest.mark.parametrize("rows", SEEN)
+def test_an_estimator_is_fitted_again_on_rows_that_it_has_seen(estimator, rows):
+    before = estimator.predict(X)
+    basis, score = outcome(estimator, SEEN[rows])
+    assert basis == "folds" and score < 62
+    assert np.array_equal(before, estimator.predict(X))
+
+
+@pytest.mark.parametrize("rows", SEEN)
+def test_a_bare_model_gets_no_figure_on_rows_that_it_has_seen(estimator, rows):
+    with pytest.warns(tw.Note, match="no accuracy"):
+        assert outcome(bare(estimator), SEEN[rows]) == ("training rows", None)
+
+
+def test_new_rows_score_the_model_itself(estimator):
+    expected = "new rows", round(100 * estimator.score(X[NEW], Y[NEW]), 1)
+    assert outcome(estimator, NEW) == outcome(bare(estimator), NEW) == expected
+
+
+def test_an_estimator_notices_a_few_old_rows_among_new_ones():
+    tree = tw.CARTClassifier(pruning=None).fit(X[OWN], Y[OWN])
+    assert outcome(tree, slice(380, 700))[0] == "folds"
+
+
+def test_rows_that_pruning_was_tuned_on_are_not_new():
+    tree = tw.CARTClassifier(pruning="reduced-error").fit(X[OWN], Y[OWN], X_val=X[NEW], y_val=Y[NEW])
+    assert outcome(tree, NEW)[0] == "folds"
+    assert outcome(tree, slice(700, 900))[0] == "new rows"
+
+
+@pytest.mark.parametrize("name", ["ID3Classifier", "C45Classifier", "TreeClassifier", "RuleClassifier"])
+def test_a_bare_model_that_default_settings_reproduce_is_cross_validated(name):
+    fitted = getattr(tw, name)().fit(X[OWN], Y[OWN])
+    basis, score = outcome(fitted.model_, OWN)
+    assert basis == "folds" and score < 62
+
+
+def test_a_shrunk_forest_knows_its_rows():
+    small = tw.shrink(tw.ForestClassifier(n_estimators=10).fit(X[OWN], Y[OWN]), X[OWN], Y[OWN], max_nodes=200)
+    with pytest.warns(tw.Note, match="no accuracy"):
+        assert outcome(small, OWN) == outcome(small, SEEN["whole"]) == ("training rows", None)
+
+
+def test_a_bare_forest_uses_out_of_bag_votes():
+    basis, score = outcome(tw.ForestClassifier(n_estimators=40, random_state=1).fit(X[OWN], Y[OWN]).model_, OWN)
+    assert basis == "out-of-bag" and score < 62
+
+
+@pytest.mark.filterwarnings("ignore::treewright.Note")
+@pytest.mark.parametrize("rows", SEEN)
+def test_regressions(rows):
+    noise = pd.Series(np.random.default_rng(1).normal(size=900), name="noise")
+    for regressor in (tw.CARTRegressor(pruning=None), tw.ForestRegressor(n_estimators=10, random_state=1)):
+        regressor.fit(X[OWN], noise[OWN])
+        assert outcome(regressor, SEEN[rows], noise)[1] < 0.1
+        assert outcome(regressor.model_, SEEN[rows], noise) == ("training rows", None)
+        assert outcome(regressor.model_, NEW, noise)[0] == "new rows"
+
+
+def test_the_caller_may_know_better():
+    tree = tw.CARTClassifier(pruning=None).fit(X[OWN], Y[OWN])
+    assert outcome(tree, NEW, held_out=False)[0] == "folds"
+    assert outcome(tree.model_, OWN, held_out=True) == ("new rows", 100.0)
+
+
+def test_no_rows_give_no_figure_and_half_the_arguments_an_error():
+    tree = tw.CARTClassifier(max_depth=2, pruning=None).fit(X, Y)
+    assert 'data-basis="no rows"' in tw.report(tree)
+    with pytest.raises(tw.TreewrightError, match="path="):
+        tw.report(tree, "report.html")
+    with pytest.raises(tw.TreewrightError, match="Check the target column"):
+        tw.report(tree, X, ["edge"] * len(X))
