@@ -46,6 +46,22 @@ def test_training_rows_are_never_called_an_accuracy(name):
     assert figures("evaluate", f"{name}.tw", f"{name}.csv")["basis"] == "training rows"
 
 
+@pytest.mark.parametrize("options", ["--learner cases", "--learner cart --pruning reduced-error", "--learner rules"])
+def test_any_saved_model_knows_its_training_file_in_any_order(options):
+    run("fit", "iris.csv", *options.split(), "--no-estimate", "--output", "model.tw")
+    frame = tw.read_table("iris.csv")
+    frame.reverse().select(frame.columns[::-1]).write_parquet("reversed.parquet")
+    frame.head(149).write_csv("other.csv")
+    assert figures("evaluate", "model.tw", "reversed.parquet")["basis"] == "training rows"
+    assert figures("evaluate", "model.tw", "other.csv")["basis"] == "given rows"
+
+
+def test_columns_that_the_model_never_tests_may_be_absent_or_unreadable():
+    run("prune", "iris.tw", "--max-leaves", 2, "--output", "model.tw")
+    Path("test.csv").write_text("petal_length,petal_width,sepal_width,species\n1,1,wide,setosa\n")
+    assert figures("evaluate", "model.tw", "test.csv")["accuracy"] == 1
+
+
 def test_a_forest_is_scored_out_of_bag_on_its_own_rows():
     estimate = figures("fit", "iris.csv", "--learner", "forest", "--n-estimators", 25, "-o", "forest.tw")["estimate"]
     found = figures("evaluate", "forest.tw", "iris.csv")

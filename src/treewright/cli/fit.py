@@ -7,14 +7,16 @@ from typer import Option
 
 import treewright
 from treewright._runtime.errors import TreewrightError
-from treewright.cli.options import DataFile, Json, ModelOutput
+from treewright.cli.job import note_file
+from treewright.cli.options import DataFile, Json, ModelOutput, split_names
 from treewright.cli.printing import accuracy_text, emit, emit_json, tell
-from treewright.cli.reading import Reading, Training
+from treewright.cli.reading import Reading, Training, load_model
 from treewright.cli.settings import DEFAULT_LEARNER, LearnerName, Settings, flag
 from treewright.cli.wording import baseline_line, how_read, interval_text, preview, score_name, score_text, size
 from treewright.data.describe import describe
 from treewright.export.captions import counted
 from treewright.inspection.evaluation import Estimate, estimate
+from treewright.inspection.provenance import recorded
 
 _PRUNINGS_ON_HELD_OUT_ROWS = ("pre", "reduced-error")
 
@@ -42,8 +44,14 @@ def command(
     the rows that it is then tested on.
     """
     if update is not None:
-        changes = {"task": training.task, "ignore": training.ignore, "validation": validation} | settings.typed
-        changes["learner"] = learner not in (DEFAULT_LEARNER, "incremental")
+        schema = load_model(update).schema
+        changes = settings.typed | {
+            "learner": learner not in (DEFAULT_LEARNER, "incremental", "cases"),
+            "target": training.target not in (None, schema.target.name),
+            "task": training.task == "regression",
+            "ignore": set(split_names(training.ignore, schema.names)) & set(schema.names),
+            "validation": validation,
+        }
         if given := [name for name, value in changes.items() if value]:
             raise TreewrightError(f"--update keeps the model's own columns and settings. Leave out {flag(given[0])}.")
         _update(update, data, output or update, training, reading, full, as_json)
@@ -57,6 +65,7 @@ def command(
         )
     table = training.table(data, reading, chosen)
     chosen.check_table(table)
+    table = table if output is None else recorded(table)
     held_out = None if validation is None else reading.table(validation, table, weight=training.weight)
     if not as_json:
         emit(how_read(table))
@@ -94,7 +103,8 @@ def _update(
 ) -> None:
     from treewright.ensemble.updating import update_file
 
-    done = update_file(model_file, data, output, weight=training.weight, **reading.given)
+    note_file(data)
+    done = update_file(model_file, str(data), output, weight=training.weight, **reading.given)
     if as_json:
         figures: dict[str, Any] = done._asdict() | {"model": size(done.model)}
         emit_json(figures)

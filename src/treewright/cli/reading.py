@@ -1,6 +1,8 @@
 """Reading what commands are given: models, rows for a model, and tables to learn from."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -100,11 +102,13 @@ class Reading(Group):
         if weight is not None and weight not in X.columns:
             raise TreewrightError(f"{path} has no column {weight!r} for --weight.{suggestion(weight, X.columns)}")
         weights = None if weight is None else X[weight]
-        # A forest knows its training table by all of its columns.
-        every_column |= getattr(model, "bagging", None) is not None and set(model.schema.names) <= set(X.columns)
         needed = None if every_column else getattr(model, "used_columns", None)
         with naming_file(str(path)):
             table = table_for(model.schema, X, y, weights, needed)
+            if needed is not None and len(needed) < len(model.schema.columns):
+                # Training rows are recognised by all their columns, but the others need not be there, or be readable.
+                with suppress(TreewrightError), warnings.catch_warnings(action="ignore"):
+                    table = table_for(model.schema, X, y, weights)
             if not len(table):
                 raise TreewrightError(f"No row has a right answer in {y.name!r}. Give labelled rows.")
         if table.n_unlabelled:

@@ -3,7 +3,7 @@
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -106,7 +106,10 @@ def cross_validate(
 
 def out_of_bag(model: Model, table: Table, n_jobs: int | None = None) -> Estimate | None:
     """Answer each training row by the trees that did not draw it. None unless this is a forest's own table."""
-    counts = in_bag_counts(model, table) if isinstance(model, Forest) else None
+    # Trees that were selected by their out-of-bag votes would be flattered by them.
+    if not isinstance(model, Forest) or getattr(model.bagging, "selected", False):
+        return None
+    counts = in_bag_counts(model, table)
     if counts is None:
         return None
     in_bag = counts > 0
@@ -114,7 +117,7 @@ def out_of_bag(model: Model, table: Table, n_jobs: int | None = None) -> Estimat
     # In a small forest, or for heavy rows that nearly every tree draws, too few trees are left to stand for it.
     if np.average(n_voters >= _FEWEST_VOTERS, weights=table.weights) < 0.95:
         return None
-    scores, rows = out_of_bag_scores(cast(Forest, model), table, n_jobs, in_bag), np.flatnonzero(n_voters)
+    scores, rows = out_of_bag_scores(model, table, n_jobs, in_bag), np.flatnonzero(n_voters)
     answers = decide(scores[rows]) if table.schema.is_classification else scores[rows, 0]
     return Estimate(_on_rows(table, rows, answers), "out-of-bag votes", rows)
 

@@ -1,5 +1,7 @@
 """Recognising the rows that a model was fitted on, so that a score on them is never called its accuracy."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from treewright._runtime.arrays import Array
@@ -13,15 +15,35 @@ from treewright.model.tree import Tree
 
 # Rows that are shared among branches do not fall exactly as they did in training.
 _TOLERANCE_FOR_SHARED_ROWS = 0.02
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def recorded(table: Table) -> Table:
+    """The table with a digest of its rows in its schema, which models of it then carry."""
+    return replace(table, schema=replace(table.schema, fitted_on=_digest(table)))
+
+
+def _digest(table: Table) -> str:
+    """The same for the same rows in any order, whatever their weights."""
+    keys = np.zeros(len(table), np.uint64)
+    for column in (table.target, *table.values.T):
+        # NaN and zero each have several forms in bits.
+        cells = np.where(np.isnan(column), np.inf, column.astype(np.float64) + 0.0)
+        keys = (keys + cells.view(np.uint64)) * _ODD
+        keys ^= keys >> np.uint64(29)
+        keys *= _ODD
+    return f"{int(keys.sum()):016x}"
 
 
 def was_fitted_on(model: Model, table: Table) -> bool:
-    """Whether these rows give the very counts that the model recorded.
+    """Whether these rows give the very digest, or the very counts, that the model recorded.
 
     False proves nothing: a model keeps no rows, so some of its training rows cannot be told from new ones.
     """
     if not len(table) or (model.schema.is_classification and table.target.min() < 0):
         return False
+    if model.schema.fitted_on and model.schema.fitted_on == _digest(table):
+        return True
     if isinstance(model, Tree):
         return _fills_leaves(model, table)
     if isinstance(model, Forest):
