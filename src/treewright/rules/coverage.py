@@ -1,6 +1,7 @@
 """Sets of training rows as bits, 64 to a word."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -20,9 +21,14 @@ class Coverage:
         weights = table.learning_weights
         self._unit = float(weights[0]) if (weights == weights[0]).all() else None
         self._weights = np.pad(weights, (0, self.n_words * 64 - len(table)))
-        self._first_rows = np.arange(self.n_words) * 64
         self._columns: dict[int, Array] = {}
         self._tests: dict[Test, Array] = {}
+
+    @cached_property
+    def _nibbles(self) -> Array:
+        """For every four rows, the weight of each of their 16 subsets."""
+        subsets = np.unpackbits(np.arange(16, dtype=np.uint8)[:, np.newaxis], axis=1)[:, 4:]
+        return np.einsum("ij,kj->ik", self._weights.reshape(-1, 4), subsets).ravel()
 
     def _pack(self, mask: Array) -> Array:
         packed = np.zeros(self.n_words * 8, np.uint8)
@@ -65,24 +71,22 @@ class Coverage:
             return np.bitwise_count(sets).sum(axis=-1, dtype=np.uint32) * self._unit
         flat = frozen(sets.reshape(math.prod(sets.shape[:-1]), sets.shape[-1]), np.uint64)
         totals = np.zeros(len(flat))
-        _weigh_bits(flat, flat.view(np.uint8), self._first_rows[words].copy(), self._weights, totals)
+        _weigh_bits(flat, flat.view(np.uint8), np.arange(self.n_words)[words], self._nibbles, totals)
         # The order of the rows must not break a tie.
         return totals.round(6).reshape(sets.shape[:-1])
 
 
 @kernel
-def _weigh_bits(sets: Array, octets: Array, first_rows: Array, weights: Array, totals: Array) -> None:
+def _weigh_bits(sets: Array, octets: Array, words: Array, nibbles: Array, totals: Array) -> None:
     for index in range(len(totals)):
         total = 0.0
-        for word in range(len(first_rows)):
+        for word in range(len(words)):
             if sets[index, word]:
+                part = 0.0
                 for place in range(8):
-                    octet, row = int(octets[index, 8 * word + place]), first_rows[word] + 8 * place
-                    if octet:
-                        part = 0.0
-                        for bit in range(8):
-                            part += weights[unsigned(row + bit)] * (octet >> (7 - bit) & 1)
-                        total += part
+                    octet, start = int(octets[index, unsigned(8 * word + place)]), 256 * words[word] + 32 * place
+                    part += nibbles[unsigned(start + (octet >> 4))] + nibbles[unsigned(start + 16 + (octet & 15))]
+                total += part
         totals[index] = total
 
 

@@ -69,7 +69,7 @@ def _review(drafts: list[Draft], default: int, coverage: Coverage, price: float,
 def _widened(tests: tuple[Test, ...], stakes: Array, coverage: Coverage) -> tuple[Test, ...]:
     """The tests with the one change that gains most, or nothing if none gains."""
     changes = _changes(tests, stakes, coverage)
-    gain, position, wider = max(changes, key=lambda change: round(change[0], 6), default=(0.0, 0, ()))
+    gain, position, wider = max(changes, key=lambda change: round(float(change[0]), 6), default=(0.0, 0, ()))
     return (*tests[:position], *wider, *tests[position + 1 :]) if gain > 1e-6 else ()
 
 
