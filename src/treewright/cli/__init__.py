@@ -120,7 +120,7 @@ def _stop(message: str, status: int) -> int:
 def _discard_output() -> None:
     """Python flushes standard output again as it exits, which would fail again and print a traceback."""
     if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 @contextmanager

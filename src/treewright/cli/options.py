@@ -30,10 +30,10 @@ class Group:
     @classmethod
     def options(cls, arguments: list[str], taken: set[str]) -> list[Parameter]:
         """The group's options, given the words typed and the options that the command has so far."""
-        return [cls.option(field.name, *get_args(field.type), field.default) for field in fields(cls)]  # type: ignore[arg-type]
+        return [cls.option(field.name, *get_args(field.type), default=field.default) for field in fields(cls)]  # type: ignore[arg-type]
 
     @classmethod
-    def option(cls, name: str, kind: Any, declaration: Any, default: Any = None) -> Parameter:
+    def option(cls, name: str, kind: Any, declaration: Any, *, default: Any = None) -> Parameter:
         declaration = copy(declaration)
         declaration.rich_help_panel = cls.heading
         return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, declaration])

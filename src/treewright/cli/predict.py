@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import Annotated, Any
 
 import polars as pl
 from typer import Option
@@ -52,9 +52,9 @@ def command(
         raise TreewrightError(f"{model_file} predicts numbers, which have no probabilities. Leave out --proba.")
 
     with ExitStack() as files:
-        stream: IO[bytes] = sys.stdout.buffer if output is None else files.enter_context(atomic_write(output))
+        stream: Any = sys.stdout.buffer if output is None else files.enter_context(atomic_write(output))
         if suffixes[-1:] == [".gz"]:
-            stream = files.enter_context(gzip.GzipFile("", "wb", 1, stream, mtime=0))  # type: ignore[assignment]
+            stream = files.enter_context(gzip.GzipFile("", "wb", 1, stream, mtime=0))
         files.enter_context(_unseen_categories_added_up())
         header = True
         for batch in reading.batches(data, model):

@@ -27,7 +27,7 @@ LearnerName = Annotated[
 ]
 
 _SHORTER_FLAGS = {"categorical_features": "--categorical", "max_leaf_nodes": "--max-leaves", "random_state": "--seed"}
-_SETTINGS_OF_A_WHOLE_FIT = {field.name for field in fields(ClassWeighted)}  # type: ignore[arg-type]
+_SETTINGS_OF_A_WHOLE_FIT = {field.name for field in fields(ClassWeighted)}
 _EXAMPLES = {
     "class_weight": "no=1,yes=5",
     "costs": '"actual>answered=5,good>bad=1"',
@@ -42,7 +42,7 @@ def flag(setting: str) -> str:
 
 
 def settings_of(learner: str) -> dict[str, Field[Any]]:
-    return {field.name: field for field in fields(learner_class(learner))}  # type: ignore[arg-type]
+    return {field.name: field for field in fields(learner_class(learner))}
 
 
 class Settings(Group):
@@ -71,6 +71,7 @@ class Settings(Group):
         if field.type is bool:
             both = f"{flag(name)}/{flag('no_' + name)}" if field.default else flag(name)
             return cls.option(name, bool | None, Option(both, help=help))
+        kind: Any
         if _is_list(field):
             kind, metavar, help = list[str] | None, "COL", f"{help} Repeatable."
         else:
