@@ -4,13 +4,14 @@ import io
 import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from treewright import Note, TreewrightError, read_table
-from treewright.data import delimited, files
+from treewright.data import delimited, parquet
 from treewright.data.encoding import encode
 from treewright.data.files import read_batches
 from treewright.data.tables import make_table, table_from_file
@@ -88,6 +89,19 @@ def test_a_workbook_keeps_every_digit_and_every_code(write):
         read_table(path, sheet="Other")
 
 
+@pytest.mark.parametrize("header", ["inf,25%,age,y", "0,1,2,3", "2000,2005,2010,y", ",b,,y"])
+def test_odd_names_are_still_a_header(write, header):
+    assert read_table(write(header + "\n1,2,3,4\n5,6,7,8\n"), header_row=1 if ",," in header else None).height == 2
+
+
+def test_the_index_of_pandas_is_not_taken_for_the_target(tmp_path):
+    frame = pd.DataFrame({"key": ["p", "q", "r"], "x": [1, 2, 3], "y": ["a", "b", "a"]}, index=[5, 3, 9])
+    for written in (frame, frame.set_index("key")):
+        written.to_parquet(tmp_path / "t.parquet")
+        schema = table_from_file(tmp_path / "t.parquet").schema
+        assert (schema.names, schema.target.name) == (("key", "x"), "y")
+
+
 def test_options(write):
     assert read_table(write(CLEAN.encode("gbk")), encoding="gbk").rows() == ROWS
     assert read_table(write(CLEAN.encode("utf-16")), encoding="utf-16").rows() == ROWS
@@ -113,6 +127,7 @@ def test_options(write):
         (CLEAN + "Lima,3\n", "t.csv", "Line 5 has 2 cells"),
         (CLEAN + "Lima,3,,b,c\n", "t.csv", "Line 5 has 5 cells"),
         (CLEAN.replace("城市,2,2026-04-25,b", '城市,2,2026-04-25,"b'), "t.csv", "Line 3 opens a quote"),
+        ('a,y\n1,"p\n2,q\n3,"p"\n', "t.csv", "Line 2 opens a quote"),
         ("5.1,3.5,a\n4.9,3.0,b\n", "t.csv", "--header-row 0"),
         ("sun,hot,no\nsun,mild,yes\nrain,hot,no\n", "t.csv", "--header-row 0"),
         ("a;y\n1,234;x\n", "t.csv", "--decimal"),
@@ -175,8 +190,10 @@ def test_rows_to_predict_stay_as_typed_and_none_is_lost(write):
 
 def test_options_at_predict_overrule_the_schema(write):
     schema = table_from_file(write("day,n,y\n25/04/1970,0.5,a\n")).schema
+    assert encode(schema, read_table(write('day,n\n03/04/1970,"1,234"\n'), schema=schema)).tolist() == [[92, 1234]]
     path = write("day;n\n03/04/1970;1,234\n")
-    assert encode(schema, read_table(path, schema=schema)).tolist() == [[92, 1234]]
+    with pytest.raises(TreewrightError, match="--decimal"):
+        read_table(path, schema=schema)
     assert encode(schema, read_table(path, schema=schema, date_format="month-first", decimal=",")).tolist() == [
         [62, 1.234]
     ]
@@ -210,7 +227,7 @@ def test_a_long_file_reads_as_it_would_in_one_block(write, monkeypatch, late, ma
 def test_batches_cover_the_file_and_know_their_rows(tmp_path, monkeypatch, name):
     monkeypatch.setattr(delimited, "FIRST_BLOCK", 3000)
     monkeypatch.setattr(delimited, "BLOCK", 3000)
-    monkeypatch.setattr(files, "_BATCH_CELLS", 1000)
+    monkeypatch.setattr(parquet, "BLOCK_CELLS", 1000)
     frame = pl.DataFrame({"x": [*map(str, range(3000)), "oops"], "note": "a"})
     (frame.write_csv if name == "t.csv" else frame.write_parquet)(tmp_path / name)
     schema = make_table({"x": [1, 2]}, [0, 1]).schema

@@ -1,5 +1,6 @@
 """What cells mean at fit."""
 
+import datetime as dt
 import warnings
 
 import numpy as np
@@ -48,7 +49,7 @@ def test_a_stray_word_is_refused_by_row():
     with pytest.raises(TreewrightError, match="'04/25/2026' is not a day-first date"):
         read(["25/04/2026", "04/25/2026"] * 3)
     assert read(["1.5", "2", "3", "oops"], categorical_features=["x"]) == ("category", ["1.5", "2", "3", "oops"])
-    assert read(["2", "3", "4", "5more"] * 3)[0] == "category"
+    assert read(["2", "3", "4"] * 50 + ["5more"])[0] == "category"
 
 
 def test_leading_zeros_mark_codes_unless_they_pad_amounts():
@@ -102,6 +103,14 @@ def test_identifiers_are_left_out(ids):
 
 def test_an_id_that_repeats_is_kept():
     assert fitted({"store_id": np.arange(100) // 2}).schema.names == ("store_id",)
+
+
+def test_odd_but_valid_cells():
+    assert read([np.str_("a"), np.str_("b")])[1] == ["a", "b"]
+    assert type(read([np.str_("a"), np.str_("b")])[1][0]) is str
+    assert read([dt.datetime.max, None])[1] == [dt.datetime.max, None]
+    assert read([1, 2, 2**62, 2**63, 2**64])[1] == [1, 2, 2**62, 2**63, 2**64]
+    assert read(["word 1 " * 30_000 + str(n) for n in range(5)])[0] == "category"
 
 
 def test_limits():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from treewright._runtime.errors import TreewrightError
 from treewright.data.libraries import vector_of
@@ -99,7 +99,7 @@ def _typed(attribute: _Attribute, cells: tuple[str, ...], lines: list[int]) -> V
         return replace(coded, kind=Kind.CATEGORY)
     texts = [text for text in coded.distinct if text not in ("?", "")]
     if attribute.type == "numeric":
-        values = list(read_numbers(texts, ".")) if texts else []
+        values: list[Any] = list(read_numbers(texts, ".")) if texts else []
     else:
         java = attribute.details[0] if attribute.details else "yyyy-MM-dd'T'HH:mm:ss"
         pattern = re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda part: part[1] or _JAVA_DATE.get(part[0], part[0]), java)

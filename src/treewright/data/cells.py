@@ -33,6 +33,10 @@ class CellError(TreewrightError):
         return CellError(self.name, self.value, self.problem, row if rows is None else int(rows[row]))
 
 
+AMBIGUOUS_NUMBER = (
+    "could hold a decimal mark or a thousands mark. Read the file with --decimal . or --decimal ,"
+    " (decimal= in read_table)."
+)
 AMBIGUOUS_DATE = (
     "could have the day or the month first. Read the file with --date-format day-first or month-first"
     " (date_format= in read_table)."
@@ -65,21 +69,19 @@ def encode_values(column: Column, values: list[Any]) -> list[float]:
     if column.categories:
         return [math.nan if value is None else _code(column, value) for value in values]
     takes_numbers = column.kind is Kind.NUMBER
-    typed = int | float if takes_numbers else dt.date | dt.time
-    texts = [as_text(value) for value in values if value is not None and not isinstance(value, typed)]
-    texts = [text for text in texts if text.lower() not in ABSENT_WORDS]
-    read = dict(zip(texts, _read(column, texts), strict=True)) if texts else {}
-    encoded = []
-    for value in values:
-        found = value if value is None or isinstance(value, typed) else read.get(as_text(value), math.nan)
-        if value is None or found != found:
-            encoded.append(math.nan)
-            continue
-        if found is not None:
-            found = _less_offset(found, column.offset) if takes_numbers else encode_moment(column.kind, found)
-        if found is None:
-            raise CellError(column.name, value, _expectation(column))
-        encoded.append(found)
+    typed = (int, float) if takes_numbers else (dt.date, dt.time)
+    cells = [cell if cell is None or isinstance(cell, (str, typed)) else as_text(cell) for cell in values]
+    texts = [cell for cell in cells if type(cell) is str and cell.lower() not in ABSENT_WORDS]
+    read = _read(column, texts) if texts else []
+    if None in read:
+        raise CellError(column.name, values[cells.index(texts[read.index(None)])], _expectation(column))
+    meant = dict(zip(texts, read, strict=True))
+    found: list[Any] = [meant.get(cell) if type(cell) is str else cell for cell in cells]
+    if takes_numbers:
+        return [math.nan if number is None else _less_offset(number, column.offset) for number in found]
+    encoded: list[Any] = [math.nan if moment is None else encode_moment(column.kind, moment) for moment in found]
+    if None in encoded:
+        raise CellError(column.name, values[encoded.index(None)], _expectation(column))
     return encoded
 
 

@@ -22,29 +22,20 @@ INFINITE = "is infinite. Replace it with a number, or leave it missing."
 
 def identifier_reason(name: str, vector: Vector) -> str | None:
     """Why a settled column names its rows and does not describe them, or None."""
-    if isinstance(vector, Coded) and len(vector.distinct) <= SHORT_TABLE:
+    if len(vector.distinct) <= SHORT_TABLE if isinstance(vector, Coded) else not names_an_index(name):
         return None
     if isinstance(vector, Coded) and vector.kind is Kind.CATEGORY:
         known = np.array([value is not None for value in vector.distinct])
         texts = {value for value in vector.distinct if isinstance(value, str)}
         if len(texts) > SHORT_TABLE and len(texts) >= 0.9 * vector.counts()[known].sum():
             return "an identifier: nearly every row has its own text"
-    if vector.kind in (Kind.NUMBER, Kind.CATEGORY) and len(vector) > SHORT_TABLE and may_be_index(name, vector):
+    if vector.kind in (Kind.NUMBER, Kind.CATEGORY) and len(vector) > SHORT_TABLE and names_an_index(name):
         coded = vector.coded()
         known = np.array([value is not None and value == value for value in coded.distinct])
         numbers = {value for value in coded.distinct if isinstance(value, int | float) and is_whole(value)}
         if SHORT_TABLE < len(numbers) == coded.counts()[known].sum():
             return "an identifier: a different whole number in each row, and named like an index"
     return None
-
-
-def may_be_index(name: str, vector: Vector) -> bool:
-    # A repeat or a fraction near the top is quicker to see than the name is to match.
-    if isinstance(vector, Numbers):
-        first, second = vector.values[:2].tolist()
-        if first == second or first % 1 > 0:
-            return False
-    return names_an_index(name)
 
 
 def fill_column(name: str, vector: Vector, out: Array) -> Column:
@@ -71,10 +62,9 @@ def fill_column(name: str, vector: Vector, out: Array) -> Column:
         raise CellError(name, math.inf if math.inf in present else -math.inf, INFINITE)
     kind = vector.kind or Kind.CATEGORY
     categories = (False, True) if kind is Kind.BOOLEAN else tuple(present if kind is Kind.ORDERED else sorted(present))
-    column = Column(name, kind, categories)
-    codes = {category: code for code, category in enumerate(categories)}
+    codes = {category: float(code) for code, category in enumerate(categories)}
     vector.spread([codes.get(value, math.nan) for value in vector.distinct], np.float64, out)
-    return column
+    return Column(name, kind, categories)
 
 
 def _offset(name: str, numbers: list[float | None]) -> int:
@@ -84,10 +74,12 @@ def _offset(name: str, numbers: list[float | None]) -> int:
     if not any(isinstance(number, int) and abs(number) >= EXACT for number in known):
         return 0
     ordered = sorted(set(map(int, known)))
-    offset = ordered[0] if ordered[-1] - ordered[0] <= EXACT else ordered[len(ordered) // 2]
-    if len({float(number - offset) for number in ordered}) < len(ordered):
+    if ordered[-1] - ordered[0] <= EXACT:
+        return ordered[0]
+    n_kept = {offset: len({float(n - offset) for n in ordered}) for offset in (0, ordered[len(ordered) // 2])}
+    if max(n_kept.values()) < len(ordered):
         note(f"Column {name!r} spans more than 2**53, so some neighbouring values cannot be told apart.")
-    return offset
+    return max(n_kept, key=n_kept.__getitem__)
 
 
 def refuse_infinity(values: Array, names: list[str], rows: Array | None) -> None:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, islice, zip_longest
@@ -16,15 +17,21 @@ from treewright.data.numerals import evident_decimal
 from treewright.data.options import ReadOptions
 from treewright.data.sources import Source
 
-# Characters. A file that ends within its first block is read in less time than polars takes to import.
-FIRST_BLOCK = 1 << 20
+# In characters. Python reads a short file in less time than polars takes to import.
+SHORT_FILE = 1 << 21
+FIRST_BLOCK = 1 << 16
 BLOCK = 1 << 22
 
 
-def read_blocks(stream: TextIO, options: ReadOptions, expected: Collection[str] | None) -> Iterator[Source]:
-    """At least one block. With `expected` names the rows are to be predicted, so a row of empty cells stays."""
+def read_blocks(stream: TextIO, size: int, options: ReadOptions, expected: Collection[str] | None) -> Iterator[Source]:
+    """At least one block, from text of roughly `size` characters.
+
+    With `expected` names the rows are to be predicted, so a row of empty cells stays.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), BLOCK))
-    text = stream.read(FIRST_BLOCK) + stream.readline()
+    short = size < (8 * FIRST_BLOCK if "polars" in sys.modules else SHORT_FILE)
+    text = stream.read(SHORT_FILE if short else FIRST_BLOCK)
+    text += "".join(stream.readline() for _ in range(max(1, (options.header_row or 0) + TOP - text.count("\n"))))
     if 4 * text.count("\0", 0, 100) > min(len(text), 100):
         raise UnicodeError
     delimiter, n_lines = options.delimiter, 0
@@ -40,7 +47,8 @@ def read_blocks(stream: TextIO, options: ReadOptions, expected: Collection[str] 
     decimal_hint = marks.pop() if len(marks) == 1 else ""
     columns: list[Any] | None = None
     while True:
-        following = stream.read(BLOCK) + stream.readline()
+        # Each column of a block has a fixed cost, so a wide file takes larger blocks.
+        following = stream.read(BLOCK * min(1 + width // 256, 8)) + stream.readline()
         if columns is None:
             rows = _rectangular(rows, lines, width, keep_empty=expected is not None)
             rows = without_total(rows) if expected is None and not following else rows
@@ -95,12 +103,16 @@ def _split(text: str, rest: TextIO, delimiter: str, n_lines: int) -> tuple[list[
     rows, lines = [], [n_lines]
     try:
         while reader.line_num < len(own):
+            start = reader.line_num
             rows.append(next(reader))
             if overrun:
                 raise csv.Error
+            if start + 1 < reader.line_num <= len(own):
+                # A stray quote would swallow the rows up to the next quote, which is then seldom followed properly.
+                next(csv.reader(own[start : reader.line_num], reader.dialect, strict=True))
             lines.append(n_lines + reader.line_num)
     except csv.Error:
-        raise TreewrightError(f"Line {lines[-1] + 1} opens a quote that is never closed. Close or remove it.") from None
+        raise TreewrightError(f"Line {lines[-1] + 1} opens a quote that is not properly closed. Correct it.") from None
     return rows, lines[1:] or lines
 
 

@@ -22,7 +22,7 @@ _PLURALS = {
 def describe(table: Table) -> dict[str, Any]:
     """Plain data, ready for JSON. Classes are counted in rows, whatever their weights."""
     schema = table.schema
-    counts = (
+    counts: Any = (
         np.bincount(table.target[table.target >= 0], minlength=schema.n_outputs) if schema.is_classification else []
     )
     return {

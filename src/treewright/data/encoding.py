@@ -1,6 +1,7 @@
 """Rows to predict, encoded as a schema says."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -48,7 +49,7 @@ def encode(schema: Schema, X: Any, needed: Sequence[int] | None = None) -> Array
     values = np.zeros((source.n_rows, len(schema.columns)), order="F")
     remaining = {}
     for index, position in zip(indices, positions, strict=True):
-        takes_numbers = schema.plain_numbers[index] and library_of(type(X)) == "polars"
+        takes_numbers = schema.plain_numbers[index] and library_of(X) == "polars"
         numbers = text_as_floats(source.cells(position), schema.columns[index].decimal) if takes_numbers else None
         if numbers is None:
             remaining[index] = position
@@ -90,11 +91,9 @@ def _uses_made_up_names(schema: Schema, names: Collection[Any]) -> bool:
 
 
 def refuse_repeated_names(names: Sequence[str]) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise TreewrightError(f"Two columns are named {name!r}. Rename or remove one of them.")
-        seen.add(name)
+    if len(set(names)) < len(names):
+        name = Counter(names).most_common(1)[0][0]
+        raise TreewrightError(f"Two columns are named {name!r}. Rename or remove one of them.")
 
 
 def _absent_error(absent: list[str], present: Sequence[Any]) -> TreewrightError:

@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.files import PathLike
+from treewright._runtime.progress import progress
 from treewright.data import delimited
 from treewright.data.encoding import refuse_repeated_names
 from treewright.data.gathering import gather
@@ -26,7 +27,6 @@ from treewright.data.values import plain
 if TYPE_CHECKING:
     import polars as pl
 
-_BATCH_CELLS = 1 << 21
 _UNSUPPORTED = (".json", ".jsonl", ".ndjson", ".zip", ".bz2", ".xz", ".zst", ".feather", ".pkl", ".tw")
 
 
@@ -70,9 +70,11 @@ def read_source(path: PathLike, options: ReadOptions, categorical: Any = None) -
     """A whole file, each column of which can be taken once."""
     with _opened(path) as file:
         if _format(path, file) == "parquet":
-            source = _marked(_parquet_columns(path, file), options)
+            from treewright.data import parquet
+
+            source = _marked(parquet.read_columns(Path(path).expanduser().absolute(), file), options)
         else:
-            blocks = partial(_blocks, path, file, options, None)
+            blocks = partial(_blocks_with_progress, path, file, options)
             source = gather(blocks, lambda names: choose_columns(names, categorical))
     # Spreadsheets leave columns that have neither a name nor a value.
     nameless = {position: source.vector(position) for position, name in enumerate(source.names) if not name}
@@ -92,6 +94,8 @@ def _filled_names(names: list[str]) -> list[str]:
 @contextmanager
 def naming_file(path: PathLike) -> Iterator[None]:
     """Turn whatever goes wrong in reading into one line that starts with the file's name."""
+    if not isinstance(path, str | os.PathLike):
+        raise TreewrightError(f"A path is needed here, not a {type(path).__name__}. A frame goes straight to fit.")
     name = "standard input" if path == "-" else os.fspath(path)
     try:
         yield
@@ -150,7 +154,9 @@ def _blocks(path: PathLike, file: BinaryIO, options: ReadOptions, expected: Coll
     if options.sheet is not None and form != "workbook":
         raise TreewrightError("Only a workbook has sheets. Leave out --sheet.")
     if form == "parquet":
-        blocks = _parquet_blocks(file)
+        from treewright.data import parquet
+
+        blocks = parquet.read_blocks(file)
     elif form == "workbook":
         from treewright.data.sheets import read_sheet
 
@@ -162,56 +168,28 @@ def _blocks(path: PathLike, file: BinaryIO, options: ReadOptions, expected: Coll
         yield block if expected is None else replace(block, names=_filled_names(block.names))
 
 
+def _blocks_with_progress(path: PathLike, file: BinaryIO, options: ReadOptions) -> Generator[Source, None, None]:
+    with progress("Reading", file.seek(0, os.SEEK_END)) as advance:
+        done = 0
+        for block in _blocks(path, file, options, None):
+            yield block
+            advance(file.tell() - done)
+            done = file.tell()
+
+
 def _text_blocks(file: BinaryIO, form: str, options: ReadOptions, expected: Collection[str] | None) -> Iterator[Source]:
-    compressed = file.read(2) == b"\x1f\x8b"
+    compressed, size = file.read(2) == b"\x1f\x8b", file.seek(0, os.SEEK_END)
     file.seek(0)
-    stream = io.TextIOWrapper(
-        cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")) if compressed else file, options.codec, newline=""
-    )
+    content = cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")) if compressed else file
+    stream = io.TextIOWrapper(content, options.codec, newline="")
     try:
         if form == "arff":
             from treewright.data import arff
 
             yield from arff.read_blocks(stream)
         else:
-            yield from delimited.read_blocks(stream, options, expected)
+            yield from delimited.read_blocks(stream, size * (5 if compressed else 1), options, expected)
     finally:
         # The wrapper would close a file that may be read again.
         if not stream.closed:
             stream.detach()
-
-
-@contextmanager
-def _polars() -> Iterator[Any]:
-    import polars
-
-    try:
-        yield polars
-    except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
-        raise TreewrightError("This is not a whole Parquet file. Copy or write it again.") from error
-
-
-def _parquet_columns(path: PathLike, file: BinaryIO) -> Source:
-    """Columns are read one at a time, so that the file and the table are never both in memory."""
-    lasting = Path(path).expanduser().absolute()
-    with _polars() as polars:
-        scan = polars.scan_parquet(lasting, glob=False, hive_partitioning=False) if lasting.is_file() else None
-        scan = polars.read_parquet(file).lazy() if scan is None else scan
-        names, n_rows = scan.collect_schema().names(), scan.select(polars.len()).collect().item()
-
-    def column(position: int) -> Any:
-        with _polars() as polars:
-            return scan.select(polars.nth(position)).collect().to_series()
-
-    return Source(names, n_rows, column)
-
-
-def _parquet_blocks(file: BinaryIO) -> Iterator[Source]:
-    with _polars() as polars:
-        scan = polars.scan_parquet(file)
-        empty, n_rows = scan.clear().collect(), 0
-        for frame in scan.collect_batches(chunk_size=_BATCH_CELLS // max(empty.width, 1) + 1):
-            yield Source(frame.columns, frame.height, frame.to_series, rows_before=n_rows)
-            n_rows += frame.height
-        if not n_rows:
-            yield Source(empty.columns, 0, empty.to_series)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from treewright.data.cells import CellError, encode_vector
+from treewright.data.cells import AMBIGUOUS_NUMBER, CellError, encode_vector
 from treewright.data.encoding import refuse_repeated_names
 from treewright.data.inference import settle, settle_table
 from treewright.data.libraries import vector_of
 from treewright.data.moments import DAY
-from treewright.data.numerals import EXACT, evident_decimal, is_whole
+from treewright.data.numerals import EXACT, evident_decimal, is_whole, reads_either_way
 from treewright.data.schema import Column, Kind, Schema
 from treewright.data.sources import Source
 from treewright.data.vectors import Coded, Numbers, Vector
@@ -79,9 +79,8 @@ def frames_for(schema: Schema, blocks: Iterable[Source]) -> Iterator[pl.DataFram
         series = {name: _as_given(block.cells(p)) for p, name in reversed(list(enumerate(block.names)))}
         texts = {name: known[name] for name, cells in series.items() if name in known and cells.dtype == pl.String}
         if decimal is None:
-            tops = (series[name].head(200).drop_nulls() for name, column in texts.items() if column.kind is Kind.NUMBER)
-            marks = {evident_decimal(top) for top in tops} - {""}
-            decimal = block.decimal or (marks.pop() if len(marks) == 1 else "")
+            numeric = {column: series[name] for name, column in texts.items() if column.kind is Kind.NUMBER}
+            decimal = block.decimal or _shown_decimal(numeric, block.point_is_usual)
         for name, column in texts.items():
             if column.kind is Kind.NUMBER and decimal not in ("", column.decimal):
                 series[name] = _read_as(replace(column, decimal=decimal), series[name])
@@ -91,6 +90,17 @@ def frames_for(schema: Schema, blocks: Iterable[Source]) -> Iterator[pl.DataFram
         # So that a message about a cell can name its row in the file.
         frame.rows_before = block.rows_before  # type: ignore[attr-defined]
         yield frame
+
+
+def _shown_decimal(columns: dict[Column, pl.Series], point_is_usual: bool) -> str:
+    """The mark that the top of the file shows, or "" to leave it to the schema."""
+    tops = {column: cells.head(1000).drop_nulls().to_list() for column, cells in columns.items()}
+    marks = set(map(evident_decimal, tops.values())) - {""}
+    for column, top in tops.items() if not (marks or point_is_usual) else ():
+        # The model knows only points, and between semicolons a comma seldom marks thousands.
+        if column.decimal == "." and (example := reads_either_way(text for text in top if "," in text)):
+            raise CellError(column.name, example, AMBIGUOUS_NUMBER)
+    return marks.pop() if len(marks) == 1 else ""
 
 
 def _as_given(cells: Any) -> pl.Series:

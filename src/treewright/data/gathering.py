@@ -3,7 +3,8 @@
 import mmap
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain, count
 from typing import Any
@@ -106,25 +107,32 @@ def _careful_numbers(cells: Any, decimal: str, date_format: str = "") -> tuple[A
     return None if (np.abs(values) >= EXACT).any() else values, settled.decimal
 
 
-def gather(open_blocks: Callable[[], Iterator[Source]], as_text: Callable[[list[str]], Collection[int]]) -> Source:
+def gather(
+    open_blocks: Callable[[], Generator[Source, None, None]], as_text: Callable[[list[str]], Collection[int]]
+) -> Source:
     """One source, each column of which can be taken once. `as_text` picks the columns whose spelling must be kept."""
-    blocks = open_blocks()
-    first, second = next(blocks), next(blocks, None)
-    if second is None:
-        return first
+    with closing(open_blocks()) as blocks:
+        first, second = next(blocks), next(blocks, None)
+        if second is None:
+            return first
+        columns = _collectors(first, as_text(first.names))
+        n_rows, failed = _fill(columns, chain((first, second), blocks))
+    if failed:
+        again: dict[int, _Text | _Amounts] = {position: _Text() for position in failed}
+        with closing(open_blocks()) as blocks:
+            _fill(again, blocks)
+        columns |= again
+    return replace(first, n_rows=n_rows, cells=lambda position: columns.pop(position).vector())
+
+
+def _collectors(first: Source, forced: Collection[int]) -> dict[int, _Text | _Amounts]:
     columns: dict[int, _Text | _Amounts] = {}
-    forced = as_text(first.names)
     for position in range(len(first.names)):
         values, decimal = _careful_numbers(first.cells(position), first.decimal, first.date_format)
         # A column of few values may be the classes, which keep their spelling.
         numeric = position not in forced and values is not None and len(np.unique(values)) > FEW + 1
         columns[position] = _Amounts(decimal) if numeric else _Text()
-    n_rows, failed = _fill(columns, chain((first, second), blocks))
-    if failed:
-        again: dict[int, _Text | _Amounts] = {position: _Text() for position in failed}
-        _fill(again, open_blocks())
-        columns |= again
-    return replace(first, n_rows=n_rows, cells=lambda position: columns.pop(position).vector())
+    return columns
 
 
 def _fill(columns: dict[int, _Text | _Amounts], blocks: Iterator[Source]) -> tuple[int, list[int]]:

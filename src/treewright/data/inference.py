@@ -11,7 +11,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import note
-from treewright.data.cells import AMBIGUOUS_DATE, CellError
+from treewright.data.cells import AMBIGUOUS_DATE, AMBIGUOUS_NUMBER, CellError
 from treewright.data.moments import DateOrderError, looks_like_moment, microseconds, read_moment, read_moments
 from treewright.data.naming import names_a_code
 from treewright.data.numerals import PADDED, SYMBOL, evident_decimal, is_whole, read_numbers, reads_either_way
@@ -24,6 +24,8 @@ from treewright.data.vectors import Coded, Numbers, Vector
 FEW = 20
 
 _AS_CATEGORIES = "name the column in --categorical (categorical_features= in Python)"
+_WORDS = re.compile(r"(?:(?:[a-z][a-z_ -]*[a-z]|[A-Za-z])\n)++")
+_END_OF_SCALE = re.compile(r"(?i)[<>≤≥]=? ?\d+|\d+ ?\+|(?:\d+ ?(?:or )?)?more")
 _DIGIT = re.compile(r"\d")
 _QUANTITY = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*([^\d\s.,-]\D{0,11})")
 
@@ -40,6 +42,9 @@ def settle_table(
     decimals, date_formats, has_numbers, n_read_as_numbers = set(), set(), False, 0
     for position, given in enumerate(source.vectors(range(len(source.names)))):
         vector = given if rows is None else given.take(rows)
+        if isinstance(vector, Coded) and vector.kind is None and _is_words(vector.distinct):
+            yield position, Coded(vector.distinct, vector.codes, Kind.CATEGORY)
+            continue
         if source.typed and vector.kind is None and position not in categorical and _is_few_digits(vector):
             digits.append((position, vector))
             continue
@@ -68,6 +73,12 @@ def settle_table(
             yield position, settle_by_hints(source, source.names[position], vector, decimals, date_formats)
         except CellError as error:
             raise error.located(vector, rows) from None
+
+
+def _is_words(distinct: list[Any]) -> bool:
+    """Whether `settle` would leave these as they are: a quick answer for the commonest kind of text."""
+    words = "\n".join([value if type(value) is str else "?" for value in distinct if value is not None]) + "\n"
+    return _WORDS.fullmatch(words) is not None and "true" not in words and "false" not in words
 
 
 def _is_few_digits(vector: Vector) -> bool:
@@ -193,8 +204,7 @@ def _read_numbers(name: str, coded: Coded, texts: list[str], mark: str) -> Vecto
         note(f"Column {name!r} mixes {' and '.join(sorted(symbols))}, so it was read as categories.")
         return None
     if not mark and (example := reads_either_way(texts)):
-        problem = "could hold a decimal mark or a thousands mark. Read the file with --decimal . or --decimal ,"
-        raise _UndecidedError(name, example, problem + " (decimal= in read_table).")
+        raise _UndecidedError(name, example, AMBIGUOUS_NUMBER)
     if padded:
         note(
             f"Column {name!r} has zero-padded values such as {padded!r}, read as numbers. For codes, {_AS_CATEGORIES}."
@@ -220,7 +230,8 @@ def _refuse_strays(name: str, coded: Coded, texts: list[str], read: Sequence[Any
     n_read = len(set(read)) - 1
     n_stray_rows = coded.counts()[np.array([text in strays for text in coded.distinct])].sum()
     many_read = n_read > 10 and len(strays) <= max(3, n_read // 50)
-    if many_read or (n_read >= 3 and n_stray_rows <= max(1, len(coded) // 100)):
+    ends_a_scale = all(map(_END_OF_SCALE.fullmatch, strays))
+    if many_read or (n_read >= 3 and not ends_a_scale and n_stray_rows <= max(1, len(coded) // 100)):
         problem = f"is not a {noun}, unlike the rest. Correct or empty the cell, or {_AS_CATEGORIES}."
         raise CellError(name, min(strays), problem)
 
@@ -228,7 +239,7 @@ def _refuse_strays(name: str, coded: Coded, texts: list[str], read: Sequence[Any
 def _note_units(name: str, texts: list[str], decimal: str) -> None:
     if len(texts) < 5:
         return
-    units = Counter(match[1] for match in map(_QUANTITY.fullmatch, texts) if match)
+    units = Counter(match[1] for match in (_QUANTITY.fullmatch(text[:80]) for text in texts) if match)
     if units and (unit := units.most_common(1)[0])[1] > 0.9 * len(texts):
         note(f"Column {name!r} was read as text because its numbers are followed by {unit[0]!r}. Remove the unit.")
     elif decimal and evident_decimal(texts) not in ("", decimal):

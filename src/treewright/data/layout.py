@@ -36,8 +36,7 @@ def find_header(rows: Sequence[Sequence[str]], header_row: int | None, expected:
     if header_row == 0:
         return Header([f"x{position}" for position in range(len(rows[min(top)]))], 0, named=False)
     if header_row is None:
-        known = {index: sum(cell.strip() in expected for cell in rows[index]) for index in top} if expected else {}
-        index = max(known, key=known.__getitem__) if any(known.values()) else _guess_header(rows, top)
+        index = _guess_header(rows, top, expected)
         if index != min(top):
             note(f"The header was found in row {index + 1}, and the rows above it were skipped. See --header-row.")
     elif (index := header_row - 1) not in top:
@@ -45,46 +44,41 @@ def find_header(rows: Sequence[Sequence[str]], header_row: int | None, expected:
     return Header([" ".join(cell.strip().splitlines()) for cell in rows[index]], index + 1)
 
 
-def _guess_header(rows: Sequence[Sequence[str]], filled: dict[int, set[int]]) -> int:
-    """The first row that is more than a title or a `key, value` pair, and does not stand apart from the table."""
+def _guess_header(rows: Sequence[Sequence[str]], filled: dict[int, set[int]], expected: Collection[str]) -> int:
+    """The first row that is more than a title or a `key, value` pair."""
     indices = list(filled)
     body = indices[len(indices) // 2 :]
     used = sorted(set().union(*(filled[index] for index in body)))
     width = sorted(len(rows[index]) for index in body)[len(body) // 2]
-
-    def could_be(index: int) -> bool:
-        # The first column may be an index without a name.
-        if filled[index] >= set(used[1:] or used):
-            return True
-        return len(filled[index]) > max(2, min(len(used), width) / 2)
-
-    index = next(filter(could_be, indices), indices[0])
-    numbers = [cell.strip() for cell in rows[index] if read_number(cell.strip().replace(",", ".")) is not None]
-    if numbers and index != indices[0] and len(numbers) == len(filled[index]) - (len(filled[index]) > 2):
-        # What follows a short first row is data, so that row was a header that lacks some names.
-        index, numbers = indices[0], []
-    if _is_data(rows[index], numbers, [rows[below] for below in indices if below > index]):
+    # The first column may be an index without a name.
+    full, most = set(used[1:] or used), max(2, min(len(used), width) / 2)
+    candidates = [index for index in indices if filled[index] >= full or len(filled[index]) > most]
+    for index in [*candidates[:1], *indices] if expected else ():
+        if any(cell.strip() in expected for cell in rows[index]):
+            return index
+    index = (candidates or indices)[0]
+    if _is_data(rows[index], [rows[below] for below in indices if below > index][:20]):
         raise TreewrightError(
             f"Row {index + 1} looks like data, not like the names of columns."
-            f" Use --header-row 0 if there is no header, or --header-row {index + 1} if this is it."
+            " Give the header's row with --header-row, or --header-row 0 if there is none."
         )
     return index
 
 
-def _is_data(row: Sequence[str], numbers: list[str], below: list[Sequence[str]]) -> bool:
-    """Names may be whole numbers, such as years, but do not repeat, nor return in their own column."""
-    if len(set(numbers)) < len(numbers) or not all(number.lstrip("-").isdecimal() for number in numbers):
-        return True
-    if len(numbers) > 1 and list(map(int, numbers)) == list(range(int(numbers[0]), int(numbers[0]) + len(numbers))):
-        return False
-    returning = {
-        position
-        for other in below
-        if other != row
-        for position, (name, cell) in enumerate(zip(row, other, strict=False))
-        if name == cell and name.strip()
-    }
-    return len(numbers) == len(row) > 1 or len(returning) > max(1, len(row) // 2)
+def _number(cell: str) -> float | None:
+    text = cell.strip()
+    return None if text.isalpha() else read_number(text.replace(",", "."))
+
+
+def _is_data(row: Sequence[str], below: list[Sequence[str]]) -> bool:
+    """Names do not return in their own columns. Nor are they numbers over all the numbers, unless rising like years."""
+    columns = list(zip(row, *(other for other in below if other != row and len(other) >= len(row)), strict=False))
+    named = [(name, cells) for name, *cells in columns if name.strip()]
+    heads = [_number(name) for name, cells in named if any(_number(cell) is not None for cell in cells[:3])]
+    numbers = [head for head in heads if head is not None]
+    if heads and numbers == heads:
+        return not (len(numbers) > 1 and all(isinstance(n, int) for n in numbers) and numbers == sorted(set(numbers)))
+    return sum(name in cells for name, cells in named) > max(1, len(named) // 2)
 
 
 def without_total(rows: list[list[str]]) -> list[list[str]]:

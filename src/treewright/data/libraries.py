@@ -20,7 +20,7 @@ from treewright.data.vectors import Coded, Numbers, Vector
 def vector_of(cells: Any) -> Vector:
     if isinstance(cells, np.ndarray):
         return _from_numpy(cells)
-    library = library_of(type(cells))
+    library = library_of(cells)
     if library == "pandas":
         return _from_pandas(cells)
     if library == "polars":
@@ -32,9 +32,13 @@ def vector_of(cells: Any) -> Vector:
     return _from_python(cells) if isinstance(cells, list | tuple) else _from_numpy(np.asarray(cells))
 
 
+def library_of(data: Any) -> str:
+    """The top package of its type, or of a type that this was derived from."""
+    return _library_of(data.__class__)
+
+
 @cache
-def library_of(form: type) -> str:
-    """The top package of the type, or of the type that it was derived from."""
+def _library_of(form: type) -> str:
     for parent in form.__mro__:
         package = parent.__module__.partition(".")[0]
         if package in ("pandas", "polars", "pyarrow", "scipy"):
@@ -95,7 +99,7 @@ def _from_numpy(cells: Array, missing: Array | None = None) -> Vector:
         return Numbers(values, Kind.DATETIME) if letter == "M" else Numbers(values / 1e6)
     if letter == "f" or (letter in "iu" and not _beyond_floats(cells)):
         return Numbers(cells if missing is None else np.where(missing, np.nan, cells), whole=letter != "f")
-    return _from_python((cells if missing is None else np.where(missing, None, cells.astype(object))).tolist())
+    return _from_python((cells if missing is None else np.ma.array(cells, mask=missing)).tolist())
 
 
 def _beyond_floats(integers: Array) -> bool:
@@ -170,7 +174,7 @@ def _from_arrow(cells: Any) -> Vector:
 
 def text_as_floats(cells: Any, decimal: str) -> Array | None:
     """A long polars column of text as floats, if it holds only undecorated numbers and missing values."""
-    if library_of(type(cells)) != "polars" or len(cells) < 200 or cells.dtype != sys.modules["polars"].String:
+    if library_of(cells) != "polars" or len(cells) < 200 or cells.dtype != sys.modules["polars"].String:
         return None
     if decimal == ",":
         if cells.str.contains(".", literal=True).any():

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 from treewright.data.schema import EPOCH, Kind
@@ -13,15 +14,17 @@ DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 DAY = 86_400_000_000
 
 _MICROSECOND = dt.timedelta(microseconds=1)
+_EPOCH_UTC = EPOCH.replace(tzinfo=dt.UTC)
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     spelling: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for spelling in (name, name[:3], name[:4])
 }
 
 _TIME = (
-    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?\s*(?P<half>[ap]m)?"
+    r"(?i)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?\s*(?P<half>[ap]m)?"
     r"\s*(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hours>\d\d)(?::?(?P<zone_minutes>\d\d))?)?"
 )
+# Left to `re` to compile on first use, since most tables have no dates.
 _DATES = (
     r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
     # Short years need slashes: 1.2.10 is a version and 10-20-30 a code.
@@ -30,29 +33,71 @@ _DATES = (
     r"(?:[a-z]+,\s*)?(?P<day>\d\d?)(?:st|nd|rd|th)?[-\s/.]*(?P<name>[a-z]{3,9})[-\s/.,]*(?P<year>\d{4}|\d\d)",
     r"(?:[a-z]+,\s*)?(?P<name>[a-z]{3,9})[-\s/.]+(?P<day>\d\d?)(?:st|nd|rd|th)?[-\s/,]+(?P<year>\d{4})",
 )
-# Left to `re` to compile on first use, since most tables have no dates.
-_SPELLINGS = (*(rf"(?i){date}(?:(?:t|,?\s+){_TIME})?" for date in _DATES), rf"(?i){_TIME}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:|$)")
-_HINT = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d|[A-Za-z]{3}.*\d\d|\d\s*[年년]")
+_DATE_HINT = re.compile(r"\d[-/.]\d\d?[-/.]\d|[A-Za-z]{3}.*\d\d|\d\s*[年년]")
+_LONGEST = 80
 
 
 class DateOrderError(ValueError):
     """Every date of a column can be read both day first and month first."""
 
 
-def _parts(text: str) -> dict[str, str] | None:
-    if _HINT.search(text):
-        for spelling in _SPELLINGS:
-            if match := re.fullmatch(spelling, text):
-                parts = match.groupdict("")
-                if "name" not in parts or parts["name"].lower() in _MONTHS:
-                    return parts
+def _halves(text: str) -> tuple[str, str]:
+    """The date and the time. Each repeats far more often than the whole does, so each is worth remembering."""
+    colon = text.find(":")
+    if colon < 1:
+        return text, ""
+    start = colon - 2 if colon > 1 and text[colon - 2].isdigit() else colon - 1
+    return text[:start].rstrip(" ,Tt"), text[start:]
+
+
+def _date_parts(text: str) -> dict[str, str] | None:
+    if len(text) <= _LONGEST and _DATE_HINT.search(text):
+        for spelling in _DATES:
+            match = re.fullmatch(spelling, text.lower())
+            if match and match.groupdict().get("name", "may") in _MONTHS:
+                return match.groupdict()
     return None
+
+
+@lru_cache(1 << 14)
+def _date(text: str, order: str) -> dt.date | None:
+    parts = _date_parts(text)
+    if parts is None or ("one" in parts and order not in (DAY_FIRST, MONTH_FIRST)):
+        return None
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900
+    if "one" in parts:
+        day, month = map(int, (parts["one"], parts["two"]) if order == DAY_FIRST else (parts["two"], parts["one"]))
+    else:
+        day, month = int(parts["day"]), _MONTHS[parts["name"]] if "name" in parts else int(parts["month"])
+    try:
+        return dt.date(year, month, day)
+    except ValueError:
+        return None
+
+
+@lru_cache(1 << 17)
+def _time(text: str) -> dt.time | None:
+    if not (match := re.fullmatch(_TIME, text)):
+        return None
+    parts = match.groupdict("")
+    hour, microsecond = int(parts["hour"]), int(parts["fraction"][:6].ljust(6, "0"))
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
+    shift = dt.timedelta(hours=int(parts["zone_hours"] or 0), minutes=int(parts["zone_minutes"] or 0))
+    try:
+        zone = dt.timezone(shift if parts["sign"] == "+" else -shift) if parts["sign"] else None
+        return dt.time(hour, int(parts["minute"]), int(parts["second"] or 0), microsecond, zone)
+    except ValueError:
+        return None
 
 
 def looks_like_moment(text: str) -> bool:
     """Whether text has the shape of a date or time, although it may name no real day."""
-    return _parts(text) is not None
+    date, time = _halves(text)
+    return (not date or _date_parts(date) is not None) and (not time or re.fullmatch(_TIME, time) is not None)
 
 
 def read_moment(text: str, date_format: str) -> Moment | None:
@@ -61,42 +106,23 @@ def read_moment(text: str, date_format: str) -> Moment | None:
         try:
             moment = dt.datetime.strptime(text, date_format)
             return moment if re.search("%[YyGcxF]", date_format) else moment.time()
-        except ValueError:
+        except (ValueError, re.error):
             pass
     if _ISO.match(text):
         try:
             return dt.datetime.fromisoformat(text)
         except ValueError:
             pass
-    parts = _parts(text)
-    if parts is None or ("one" in parts and date_format not in (DAY_FIRST, MONTH_FIRST)):
+    if not 0 < len(text) <= _LONGEST:
         return None
-    try:
-        time = _time(parts)
-        return dt.datetime.combine(_date(parts, date_format), time) if "year" in parts else time
-    except ValueError:
+    date_text, time_text = _halves(text)
+    if not date_text:
+        return _time(text)
+    date = _date(date_text, date_format)
+    if date is None:
         return None
-
-
-def _date(parts: dict[str, str], order: str) -> dt.date:
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 69 else 1900
-    if "one" in parts:
-        one, two = int(parts["one"]), int(parts["two"])
-        return dt.date(year, two, one) if order == DAY_FIRST else dt.date(year, one, two)
-    return dt.date(year, _MONTHS[parts["name"].lower()] if "name" in parts else int(parts["month"]), int(parts["day"]))
-
-
-def _time(parts: dict[str, str]) -> dt.time:
-    hour, zone = int(parts["hour"] or 0), None
-    if parts["half"]:
-        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    if parts["sign"]:
-        shift = dt.timedelta(hours=int(parts["zone_hours"]), minutes=int(parts["zone_minutes"] or 0))
-        zone = dt.timezone(shift if parts["sign"] == "+" else -shift)
-    microsecond = int(parts["fraction"][:6].ljust(6, "0"))
-    return dt.time(hour, int(parts["minute"] or 0), int(parts["second"] or 0), microsecond, zone)
+    time = _time(time_text) if time_text else dt.time()
+    return None if time is None else dt.datetime.combine(date, time)
 
 
 def read_moments(texts: Sequence[str], date_format: str) -> tuple[list[Moment | None], str]:
@@ -117,11 +143,11 @@ def read_moments(texts: Sequence[str], date_format: str) -> tuple[list[Moment | 
 
 def microseconds(moment: Moment) -> int:
     """Since 1970, in UTC where there is a zone; for a time, since midnight."""
+    if isinstance(moment, dt.datetime):
+        return (moment - (EPOCH if moment.tzinfo is None else _EPOCH_UTC)) // _MICROSECOND
     if isinstance(moment, dt.time):
         return ((moment.hour * 60 + moment.minute) * 60 + moment.second) * 1_000_000 + moment.microsecond
-    if not isinstance(moment, dt.datetime):
-        return (moment - EPOCH.date()).days * DAY
-    return (moment - (EPOCH if moment.tzinfo is None else EPOCH.replace(tzinfo=dt.UTC))) // _MICROSECOND
+    return (moment - EPOCH.date()).days * DAY
 
 
 def encode_moment(kind: Kind, moment: Moment) -> float | None:

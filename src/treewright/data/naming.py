@@ -1,6 +1,7 @@
 """What a column's name says about its cells."""
 
 import re
+from functools import lru_cache
 
 _INDEX_NAMES = re.compile(
     r"|#|unnamed 0(?: \d+)?|index level \d+|(?:row )?(?:index|idx|no|nr|num|number)|row|rownames?|rowid|serial(?: no)?"
@@ -17,6 +18,7 @@ def _words(name: str) -> str:
     return re.sub(r"[\s_.:-]+|(?<=[a-z])(?=[A-Z])|(?<=[^\x00-\x7f])(?=ID$|id$)", " ", name).strip().lower()
 
 
+@lru_cache(1024)
 def names_an_index(name: str) -> bool:
     return _INDEX_NAMES.fullmatch(_words(name)) is not None
 

@@ -12,6 +12,7 @@ OTHER_MARK = {".": ",", ",": "."}
 PADDED = re.compile(r"0[0-9]+")
 SYMBOL = re.compile(r"[$€£¥₹₩%]")
 
+_LONGEST = 400
 _PLAIN = re.compile(r"[0-9eE+\-.\n]*")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DECORATED = re.compile(r"[$%(]|[^ -~]|-$|^[+-]?[iI][nN][fF]")
@@ -30,6 +31,8 @@ _EITHER_WAY = re.compile(r"\D*[1-9][0-9]{0,2}[.,][0-9]{3}\D*")
 
 def read_number(text: str, decimal: str = ".") -> int | float | None:
     """The number that trimmed text spells, or None. Whole numbers without a decimal mark stay exact."""
+    if len(text) > _LONGEST:
+        return None
     if not _NUMERAL[decimal].fullmatch(text):
         if not _DECORATED.search(text):
             return None

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -16,6 +16,8 @@ from treewright.data.values import meaning, plain
 Label: TypeAlias = str | int | float | bool
 
 EPOCH = datetime.datetime(1970, 1, 1)
+# Databases mark an open end with this moment, which as a float rounds up to the year 10000.
+_LAST_MICROSECOND = (datetime.datetime.max - EPOCH) // datetime.timedelta(microseconds=1)
 
 
 class Kind(StrEnum):
@@ -76,7 +78,7 @@ class Column:
         if self.kind is Kind.DATE:
             return EPOCH.date() + datetime.timedelta(days=whole)
         if self.kind in (Kind.DATETIME, Kind.TIME):
-            moment = EPOCH + datetime.timedelta(microseconds=whole)
+            moment = EPOCH + datetime.timedelta(microseconds=min(whole, _LAST_MICROSECOND))
             return moment if self.kind is Kind.DATETIME else moment.time()
         return self.categories[whole]
 
@@ -100,6 +102,8 @@ class Schema:
     left_out: tuple[LeftOut, ...] = ()
     # False where the input had no names: columns are then called x0, x1, ... and match by position.
     named: bool = True
+    # A digest of the training rows, where the command line recorded one.
+    fitted_on: str = field(default="", compare=False, repr=False)
 
     @property
     def is_classification(self) -> bool:

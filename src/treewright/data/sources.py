@@ -69,7 +69,7 @@ def source_of(X: Any) -> Source:
         return _from_array(X)
     if isinstance(X, Source):
         return X
-    library = library_of(type(X))
+    library = library_of(X)
     if library == "pandas" and getattr(X, "ndim", 0) == 2:
         return _from_pandas(X)
     if library == "polars" and hasattr(X, "collect_schema"):

@@ -14,6 +14,7 @@ from treewright.data.columns import SHORT_TABLE, fill_column, identifier_reason,
 from treewright.data.encoding import encode, refuse_repeated_names
 from treewright.data.files import ReadOptions, naming_file, read_source
 from treewright.data.inference import settle_table
+from treewright.data.naming import names_an_index
 from treewright.data.schema import Column, Kind, LeftOut, Schema
 from treewright.data.sources import Source, choose_columns, source_of
 from treewright.data.table import Table
@@ -74,8 +75,8 @@ def _features(
     names, n_rows = source.names, source.n_rows if rows is None else len(rows)
     seek_identifiers = not keep_identifiers and n_rows > SHORT_TABLE
     if source.matrix is not None and rows is None and not categorical:
-        suspects = enumerate(names) if seek_identifiers and source.named else ()
-        if not any(identifier_reason(name, source.vector(position)) for position, name in suspects):
+        suspects = [p for p, name in enumerate(names) if seek_identifiers and source.named and names_an_index(name)]
+        if not any(identifier_reason(names[position], source.vector(position)) for position in suspects):
             refuse_infinity(source.matrix, names, None)
             return tuple(map(Column, names)), (), source.matrix
 
@@ -100,7 +101,7 @@ def _features(
     columns = [found[position] for position in kept]
     if not all(column.categories for column in columns):
         refuse_infinity(values, [column.name for column in columns], rows)
-    if any(column.decimal == "," for column in columns) and not source.typed:
+    if not source.typed and any(column.decimal == "," for column in columns):
         # A column of whole numbers shows no mark, but later files will write it as its neighbours are written.
         columns = [replace(column, decimal=",") if column.kind is Kind.NUMBER else column for column in columns]
     return tuple(columns), tuple(sorted(left_out, key=lambda column: column.position)), values

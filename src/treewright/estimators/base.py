@@ -28,9 +28,12 @@ class Estimator(BaseEstimator):
 
     _task: ClassVar[str]
     model_: Model
+    # Supplied by the learner.
     n_jobs: int | None
+    categorical_features: Any
+    keep_identifiers: bool
 
-    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
         """Learn from a frame, array or list of rows, with nothing encoded. Pruning may use `X_val` and `y_val`."""
         if (X_val is None) != (y_val is None):
             raise TreewrightError("X_val and y_val go together. Pass both, or neither.")
