@@ -108,7 +108,8 @@ def test_an_id_that_repeats_is_kept():
 def test_odd_but_valid_cells():
     assert read([np.str_("a"), np.str_("b")])[1] == ["a", "b"]
     assert type(read([np.str_("a"), np.str_("b")])[1][0]) is str
-    assert read([dt.datetime.max, None])[1] == [dt.datetime.max, None]
+    assert read([dt.datetime.max, dt.datetime(2026, 1, 1, 9)])[1][0] == dt.datetime.max
+    assert read([dt.datetime.max, None])[1] == [dt.date.max, None]
     assert read([1, 2, 2**62, 2**63, 2**64])[1] == [1, 2, 2**62, 2**63, 2**64]
     assert read(["word 1 " * 30_000 + str(n) for n in range(5)])[0] == "category"
 

@@ -29,8 +29,8 @@ def read_blocks(stream: TextIO, size: int, options: ReadOptions, expected: Colle
     With `expected` names the rows are to be predicted, so a row of empty cells stays.
     """
     csv.field_size_limit(max(csv.field_size_limit(), BLOCK))
-    short = size < (8 * FIRST_BLOCK if "polars" in sys.modules else SHORT_FILE)
-    text = stream.read(SHORT_FILE if short else FIRST_BLOCK)
+    short = 8 * FIRST_BLOCK if "polars" in sys.modules else SHORT_FILE
+    text = stream.read(short if size < short else FIRST_BLOCK)
     text += "".join(stream.readline() for _ in range(max(1, (options.header_row or 0) + TOP - text.count("\n"))))
     if 4 * text.count("\0", 0, 100) > min(len(text), 100):
         raise UnicodeError

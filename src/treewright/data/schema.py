@@ -17,7 +17,7 @@ Label: TypeAlias = str | int | float | bool
 
 EPOCH = datetime.datetime(1970, 1, 1)
 # Databases mark an open end with this moment, which as a float rounds up to the year 10000.
-_LAST_MICROSECOND = (datetime.datetime.max - EPOCH) // datetime.timedelta(microseconds=1)
+_LAST = datetime.datetime.max - EPOCH
 
 
 class Kind(StrEnum):
@@ -76,9 +76,9 @@ class Column:
         if self.kind is Kind.NUMBER:
             return whole + self.offset
         if self.kind is Kind.DATE:
-            return EPOCH.date() + datetime.timedelta(days=whole)
+            return EPOCH.date() + datetime.timedelta(days=min(whole, _LAST.days))
         if self.kind in (Kind.DATETIME, Kind.TIME):
-            moment = EPOCH + datetime.timedelta(microseconds=min(whole, _LAST_MICROSECOND))
+            moment = EPOCH + min(datetime.timedelta(microseconds=whole), _LAST)
             return moment if self.kind is Kind.DATETIME else moment.time()
         return self.categories[whole]
 
