@@ -88,13 +88,15 @@ def test_an_unreadable_cell_is_named(column, cells, message):
 
 def test_columns_match_by_name_and_only_if_needed():
     schema = make_table(pd.DataFrame({"age": [1.0, 2], "pay": [3.0, 4]}), [0, 1]).schema
-    assert encode(schema, pd.DataFrame({"pay": [4.0], " age ": [1.0], "note": [0.0]})).tolist() == [[1, 4]]
+    assert encode(schema, pd.DataFrame({"pay": [4.0], " AGE ": [1.0], "note": [0.0]})).tolist() == [[1, 4]]
     assert encode(schema, {"pay": [4], "age": [["junk"]]}, needed=[1])[0, 1] == 4
     assert encode_row(schema, {"pay": 4}, needed=[1])[1] == 4
     assert encode(schema, pd.DataFrame({"pay": [], "age": []})).shape == (0, 2)
-    for encoder, X in ((encode, {"Age": [1], "pay": [2]}), (encode_row, {"Age": 1, "pay": 2})):
-        with pytest.raises(TreewrightError, match=r"needs the column 'age'.*'Age'"):
+    for encoder, X in ((encode, {"ages": [1], "pay": [2]}), (encode_row, {"ages": 1, "pay": 2})):
+        with pytest.raises(TreewrightError, match=r"needs the column 'age'.*'ages'"):
             encoder(schema, X)
+    with pytest.raises(TreewrightError, match="needs the column 'age'"):
+        encode(schema, {"Age": [1], "AGE": [2], "pay": [3]})
     with pytest.raises(TreewrightError, match="Two columns"):
         encode(schema, pd.DataFrame([[1, 2, 3]], columns=["age", "pay", "age"]))
     with pytest.raises(TreewrightError, match="has 3 features"):

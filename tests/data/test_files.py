@@ -218,14 +218,14 @@ def test_a_long_file_reads_as_it_would_in_one_block(write, monkeypatch, late, ma
         return repr(table.schema), table.values.tobytes(), table.target.tolist(), read_table(path).rows()
 
     expected = outcome()
-    monkeypatch.setattr(delimited, "FIRST_BLOCK", 3000)
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 1000)
     monkeypatch.setattr(delimited, "BLOCK", 6000)
     assert outcome() == expected
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 def test_batches_cover_the_file_and_know_their_rows(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(delimited, "FIRST_BLOCK", 3000)
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 1000)
     monkeypatch.setattr(delimited, "BLOCK", 3000)
     monkeypatch.setattr(parquet, "BLOCK_CELLS", 1000)
     frame = pl.DataFrame({"x": [*map(str, range(3000)), "oops"], "note": "a"})

@@ -11,6 +11,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, note, suggestion
 from treewright.data.cells import CellError, encode_value, encode_vector, is_missing
 from treewright.data.libraries import library_of, text_as_floats
+from treewright.data.naming import folded
 from treewright.data.schema import Column, Schema
 from treewright.data.sources import Source, source_of
 from treewright.data.values import as_text, plain
@@ -75,10 +76,14 @@ def find_columns(schema: Schema, source: Source, indices: Sequence[int]) -> list
     if len(places) < len(source.names):
         refuse_repeated_names([name for name in source.names if name in names])
     if not all(name in places for name in names):
-        trimmed = {name.strip(): position for name, position in places.items()}
-        places = {name: trimmed[name.strip()] for name in names if name.strip() in trimmed} | places
+        known = {*schema.input_names, schema.target.name}
+        others = [name for name in source.names if name not in known]
+        spellings = Counter(map(folded, [*known, *others]))
+        # Only where one name of the model and one of the table are alike, and no third.
+        alike = {folded(name): places[name] for name in others if spellings[folded(name)] == 2}
+        places |= {name: alike[folded(name)] for name in names if name not in places and folded(name) in alike}
         if absent := [name for name in names if name not in places]:
-            raise _absent_error(absent, [name for name in source.names if name not in schema.names])
+            raise _absent_error(absent, others)
     return [places[name] for name in names]
 
 

@@ -12,6 +12,7 @@ from treewright.data.encoding import refuse_repeated_names
 from treewright.data.inference import settle, settle_table
 from treewright.data.libraries import vector_of
 from treewright.data.moments import DAY
+from treewright.data.naming import folded
 from treewright.data.numerals import EXACT, evident_decimal, is_whole, reads_either_way
 from treewright.data.schema import Column, Kind, Schema
 from treewright.data.sources import Source
@@ -71,13 +72,15 @@ def frames_for(schema: Schema, blocks: Iterable[Source]) -> Iterator[pl.DataFram
 
     Where this file is written differently from the one at fit, which a frame cannot say, a column is read here.
     """
-    known = {column.name: column for column in (*schema.columns, schema.target) if not column.categories}
+    known = {folded(column.name): column for column in (*schema.columns, schema.target) if not column.categories}
     decimal = None
     for block in blocks:
         refuse_repeated_names([name for name in block.names if name in schema.names])
         # A name that the model does not use may repeat; the first column of that name is kept.
         series = {name: _as_given(block.cells(p)) for p, name in reversed(list(enumerate(block.names)))}
-        texts = {name: known[name] for name, cells in series.items() if name in known and cells.dtype == pl.String}
+        texts = {
+            name: known[key] for name in series if (key := folded(name)) in known and series[name].dtype == pl.String
+        }
         if decimal is None:
             numeric = {column: series[name] for name, column in texts.items() if column.kind is Kind.NUMBER}
             decimal = block.decimal or _shown_decimal(numeric, block.point_is_usual)

@@ -1,6 +1,7 @@
 """What a column's name says about its cells."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 _INDEX_NAMES = re.compile(
@@ -25,3 +26,8 @@ def names_an_index(name: str) -> bool:
 
 def names_a_code(name: str) -> bool:
     return _CODE_NAMES.search(_words(name)) is not None
+
+
+def folded(name: str) -> str:
+    """Equal for names that differ only in case, in the width of characters or in the spaces around them."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
