@@ -6,10 +6,12 @@ __all__, __getattr__, __dir__ = lazy_names(
     __name__,
     {
         "advice": ["advise"],
+        "asking": ["weak_spots"],
         "checks": ["check_rules"],
+        "examples": ["ContradictionError"],
         "generalization": ["generalize"],
         "proofs": ["prove"],
-        "reviewing": ["review", "weak_spots"],
+        "reviewing": ["review"],
         "syntax": ["RuleError"],
         "version_space": ["VersionSpace"],
     },

@@ -46,6 +46,9 @@ def advised(model: Model | None, book: Rulebook) -> RuleSet:
             assert isinstance(fallback, RuleSet)
             return fallback
     elif (default := next((at for at, rule in enumerate(listed) if not rule.conditions), None)) is not None:
+        if default + 1 < len(listed):
+            line = next(one.line for one, found in zip(book.listed, book.clauses, strict=True) if () in found)
+            note(f"Line {line} answers every row, so the rules below it are left out. To use them, move them above it.")
         listed = listed[: default + 1]
     elif model is not None:
         fallback = widened(model, schema)

@@ -7,6 +7,7 @@ from typing import Any
 
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.progress import progress
+from treewright.concepts.interpretation import ALWAYS
 from treewright.concepts.regions import MISSING, Index, Region, Space, bits, lowest
 from treewright.concepts.rulebook import Rulebook, read_rules
 from treewright.concepts.search import Search, TooHardError, example_row
@@ -41,6 +42,8 @@ class Findings:
     n_rules: int
     # Rules that can all be removed together without changing any answer.
     redundant: list[Finding] = field(default_factory=list)
+    # Other rules that earlier ones leave only rows with a missing value.
+    starved: list[Finding] = field(default_factory=list)
     # The first pairs of rules that answer one row differently, and the number of all such pairs.
     conflicts: list[Finding] = field(default_factory=list)
     n_conflicts: int = 0
@@ -52,7 +55,7 @@ class Findings:
     unsettled: list[Finding] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.redundant or self.conflicts or self.gaps or self.unused or self.unsettled)
+        return bool(self.redundant or self.starved or self.conflicts or self.gaps or self.unused or self.unsettled)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -66,6 +69,7 @@ class Findings:
         ]
         for heading, findings, total in (
             ("Redundant", self.redundant, len(self.redundant)),
+            ("Redundant unless a value is missing", self.starved, len(self.starved)),
             ("Conflicts", self.conflicts, self.n_conflicts),
             ("Gaps", self.gaps, len(self.gaps)),
             ("Unused", self.unused, len(self.unused)),
@@ -215,7 +219,9 @@ class Checker:
     # Conflicts
 
     def find_conflicts(self, findings: Findings, limit: int | None) -> None:
-        boxes, defaults = self.space.boxes, sum(1 << at for at, box in enumerate(self.space.boxes) if not box)
+        boxes = self.space.boxes
+        # An ELSE is meant to differ from the rules before it.
+        defaults = sum(own for own, one in zip(self.own, self.book.listed, strict=True) if one.formula is ALWAYS)
         simple = len(self.owner) == len(set(self.owner)) and not self.has_sums
         for rule, decision in enumerate(self.book.listed):
             if not self.own[rule] & ~defaults:
@@ -255,50 +261,56 @@ class Checker:
         kept = self.index.every
         with progress("Checking rules", len(self.boxes)) as advance:
             for rule in reversed(range(len(self.boxes))):
-                line = self.book.listed[rule].line
                 try:
-                    finding = self._redundancy(rule, kept & ~self.own[rule])
+                    if self._judge(rule, kept & ~self.own[rule], findings):
+                        kept &= ~self.own[rule]
                 except TooHardError:
+                    line = self.book.listed[rule].line
                     limits = f"{MAX_STEPS:,} steps a rule and {MAX_TOTAL_STEPS:,} a file"
-                    findings.unsettled.append(
-                        Finding((line,), f"Line {line} may be redundant: the search stops at {limits}.")
-                    )
-                    finding = None
-                if finding is not None:
-                    findings.redundant.append(finding)
-                    kept &= ~self.own[rule]
+                    message = f"Line {line} may be redundant: the search stops at {limits}."
+                    findings.unsettled.append(Finding((line,), message))
                 advance()
-        findings.redundant.reverse()
-        findings.unsettled.reverse()
+        for found in (findings.redundant, findings.starved, findings.unsettled):
+            found.reverse()
 
     def impossible(self, rule: int) -> Finding:
         line = self.book.listed[rule].line
         return Finding((line,), f"Line {line} can never be met: its conditions contradict each other.")
 
-    def _redundancy(self, rule: int, others: int) -> Finding | None:
+    def _judge(self, rule: int, others: int, findings: Findings) -> bool:
+        """Record what is wrong with a rule, and return whether it can be removed."""
         if not self.boxes[rule]:
-            return self.impossible(rule)
+            findings.redundant.append(self.impossible(rule))
+            return True
         decision, regions = self.book.listed[rule], [self.space.boxes[box] for box in self.boxes[rule]]
         earlier = others & ((1 << self.boxes[rule][0]) - 1)
         good = earlier | others & self.alike[decision.value]
-        if not self._covered(regions, good, others & ~good):
-            return None
-        if (example := self._example(regions[0])) is None:
-            return None
-        shadowed = good == earlier or self._covered(regions, earlier, 0)
-        helpers = earlier if shadowed else good
-        for axis, mask in (item for region in regions for item in region.items()):
-            helpers &= ~self.index.relation(axis, mask)[1]
-        for axis in {axis for region in regions for axis in range(len(self.space.axes)) if axis not in region}:
-            helpers &= ~self.index.tested[axis]
-        lines = (decision.line, *([self._line(lowest(helpers))] if helpers else []))
-        if shadowed:
-            by = f"line {lines[1]} answers" if helpers else "earlier rules answer"
-            message = f"Line {decision.line} never decides: {by} all of its rows."
-        else:
-            by = f"other rules, such as line {lines[1]}," if helpers else "other rules"
-            message = f"Line {decision.line} changes nothing: {by} give its rows the same answer."
-        return Finding(lines, message + example[1], example[0])
+        known = self.space.known
+        complete = [known | {axis: mask & ~MISSING for axis, mask in region.items()} for region in regions]
+        complete = [region for region in complete if all(region.values())]
+        if self._covered(regions, good, others & ~good):
+            if self._covered(regions, earlier, 0):
+                fault, helpers = "never decides: {} all of its rows", earlier
+            else:
+                fault, helpers = "changes nothing: {} its rows alike", good
+            return self._record(findings.redundant, rule, fault, helpers, regions)
+        # An ELSE, or a rule that speaks of missing values, is there for just those rows.
+        deliberate = any(mask & MISSING for region in regions for mask in region.values()) or not all(regions)
+        if not deliberate and self._covered(complete, earlier, 0):
+            fault = "decides only where a value is missing: {} its other rows"
+            self._record(findings.starved, rule, fault, earlier, complete)
+        return False
+
+    def _record(self, findings: list[Finding], rule: int, fault: str, helpers: int, regions: list[Region]) -> bool:
+        if (example := self._example(self.space.boxes[self.boxes[rule][0]])) is None:
+            return False
+        for region in regions:
+            for axis, tested in enumerate(self.index.tested):
+                helpers &= ~(self.index.relation(axis, region[axis])[1] if axis in region else tested)
+        lines = (self.book.listed[rule].line, *([self._line(lowest(helpers))] if helpers else []))
+        by = f"line {lines[1]} answers" if helpers else "other rules answer"
+        findings.append(Finding(lines, f"Line {lines[0]} {fault.format(by)}.{example[1]}", example[0]))
+        return True
 
     def _covered(self, regions: Iterable[Region], good: int, bad: int) -> bool:
         return all(next(self.search.escapes(region, good, bad, MAX_STEPS), None) is None for region in regions)

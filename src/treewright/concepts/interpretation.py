@@ -21,7 +21,7 @@ from treewright.concepts.syntax import (
 from treewright.concepts.vocabulary import lone, subject_and_value, term_parts
 from treewright.data.schema import Column, Kind, Schema
 from treewright.export.phrases import format_label, format_name
-from treewright.model.conditions import Among, Condition, Hyperplane, Interval, intersect, presence
+from treewright.model.conditions import Among, Condition, Hyperplane, Interval, intersect, presence, value_before
 
 # A Word is the name of a concept.
 Formula: TypeAlias = Condition | Word | Not | Junction
@@ -94,7 +94,7 @@ class Interpreter:
         codes = [encoded(column, value) for value in values]
         if column.is_nominal:
             return Among(index, frozenset(map(int, codes)), negated)
-        points = [Interval(index, _before(column, code), code) for code in codes] or [Interval(index, 0.0, 0.0)]
+        points = [Interval(index, value_before(column, code), code) for code in codes] or [Interval(index, 0.0, 0.0)]
         formula: Formula = points[0] if len(points) == 1 else Junction(False, points)
         return Not(formula) if negated else formula
 
@@ -112,7 +112,7 @@ class Interpreter:
         if column.is_nominal:
             raise name.error(f"The values of {name.text!r} have no order. Use =, != or in {{...}}, not {operator}.")
         cut = encoded(column, value)
-        cut = _before(column, cut) if operator in ("<", ">=") else cut
+        cut = value_before(column, cut) if operator in ("<", ">=") else cut
         return Interval(index, high=cut) if operator[0] == "<" else Interval(index, low=cut)
 
     def _between(self, test: Between) -> Formula:
@@ -157,9 +157,3 @@ class Interpreter:
         if not coefficients or not all(map(math.isfinite, (threshold, *coefficients.values()))):
             raise start.error("A comparison needs a column in it, and numbers of ordinary size.")
         return Hyperplane(tuple(coefficients), tuple(coefficients.values()), threshold, test.operator[0] == ">")
-
-
-def _before(column: Column, value: float) -> float:
-    """The greatest value of a column that is less than this one."""
-    previous = math.nextafter(value, -math.inf)
-    return min(math.ceil(value) - 1.0, previous) if column.is_discrete else previous

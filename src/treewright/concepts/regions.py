@@ -130,7 +130,7 @@ class Space:
             for condition in clause:
                 axis = numbers[_subject(condition)]
                 box[axis] = box.get(axis, -1) & self.axes[axis].mask(condition)
-            self.boxes.append(box)
+            self.boxes.append({axis: mask for axis, mask in box.items() if mask != self.axes[axis].whole})
         self.known = {number: axis.known for number, axis in enumerate(self.axes)}
 
     def is_even(self, weights: Sequence[float] | None = None) -> bool:

@@ -11,7 +11,7 @@ from treewright._runtime.errors import TreewrightError
 from treewright.concepts.interpretation import Formula, Interpreter
 from treewright.concepts.literals import code_of, encoded, number, share
 from treewright.concepts.syntax import Document, Junction, Mention, Not, RuleError, Statement, Word, leaves, parse
-from treewright.concepts.vocabulary import Vocabulary
+from treewright.concepts.vocabulary import Vocabulary, with_others
 from treewright.data.schema import Schema
 from treewright.model.conditions import Condition, admits_known, merge, opposites
 from treewright.model.rules import Rule, winner
@@ -67,7 +67,7 @@ class Rulebook:
 
 
 def read_rules(
-    text: str,
+    text: str | Document,
     base: Schema | None = None,
     seen: Schema | None = None,
     example: Mapping[str, Any] | None = None,
@@ -159,7 +159,9 @@ class _Unfolder:
     """A test of a missing value is neither true nor false, and NOT leaves it so, as in SQL."""
 
     def __init__(self, book: Rulebook) -> None:
-        self.schema, self.work = book.schema, 0
+        # "Not red" can be met, although red may be the only colour that the rules name.
+        columns = (with_others(one) if one.name in book.open_ended else one for one in book.schema.columns)
+        self.schema, self.work = replace(book.schema, columns=tuple(columns)), 0
         self.known: dict[tuple[str, bool], list[Clause]] = {}
         # Only what the decisions need is unfolded: the opposite of a concept can be far larger than the concept.
         needed = {

@@ -315,8 +315,10 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", transformer=_Builder(), edit_terminals=set_pattern)
 
 
-def parse(text: str) -> Document:
+def parse(text: str | Document) -> Document:
     """Rules as plain data, or a RuleError that gives the line and column."""
+    if isinstance(text, Document):
+        return text
     if not isinstance(text, str):
         raise TreewrightError(f"Rules must be text, not a {type(text).__name__}. For a file, pass what it holds.")
     try:

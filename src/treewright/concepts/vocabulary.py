@@ -62,19 +62,22 @@ class Vocabulary:
         example: Mapping[str, Any] | None = None,
     ) -> None:
         self.document, self.base, self.example = document, base, example
-        self.seen = {column.name: column for column in (*seen.columns, seen.target)} if seen else {}
+        self.seen = {column.name: column for column in seen.columns} if seen else {}
+        self.seen_target = seen.target if seen else None
         self.columns = {column.name: column for column in (base.columns if base else ())}
         self.target = base.target if base else None
         self.concepts = {statement.name.text for statement in document.statements if statement.value is None}
-        self.order = dict.fromkeys(base.input_names if base else example or ())
+        self.layout = base or seen
+        self.order = dict.fromkeys(self.layout.input_names if self.layout else example or ())
         self.listed = [word.text for word in document.layout[0]] if document.layout else []
-        self.any_name = base is None and example is None and document.layout is None
+        self.any_name = self.layout is None and example is None and document.layout is None
         # Columns of which only the categories that the rules name are known.
         self.open_ended: set[str] = set()
         self.usages: dict[str, _Usage] = {}
 
         for declaration in document.declarations:
             self._declare(declaration)
+        self.target = self.target or self.seen_target
         for statement in document.statements:
             for test in leaves(statement.body, statement.line):
                 self._notice(test)
@@ -86,16 +89,16 @@ class Vocabulary:
 
     def schema(self, padded: bool = False) -> Schema:
         """With `padded`, made-up categories stand for those that the rules do not name."""
-        names = list(self.order | dict.fromkeys(() if self.base else self.listed) | self.columns)
+        names = list(self.order | dict.fromkeys(() if self.layout else self.listed) | self.columns)
         reasons = {column.name: column.reason for column in (self.base.left_out if self.base else ())}
         columns = [self.columns[name] for name in names if name in self.columns]
-        columns = [_padded(column) if padded and column.name in self.open_ended else column for column in columns]
+        columns = [with_others(column) if padded and column.name in self.open_ended else column for column in columns]
         left_out = [
             LeftOut(name, position, reasons.get(name, "not used by the rules"))
             for position, name in enumerate(names)
             if name not in self.columns
         ]
-        named = self.base.named if self.base else not (self.document.layout and self.document.layout[1])
+        named = self.layout.named if self.layout else not (self.document.layout and self.document.layout[1])
         return Schema(tuple(columns), self.target or Column(_NAMELESS), tuple(left_out), named)
 
     def _declare(self, declaration: Declaration) -> None:
@@ -136,7 +139,7 @@ class Vocabulary:
 
     def _settle(self, name: str, usage: _Usage) -> None:
         if name in self.columns:
-            self.columns[name] = self._with_seen(self.columns[name], usage.values)
+            self.columns[name] = _with_seen(self.columns[name], self.seen.get(name), usage.values)
         elif self.target is not None and name == self.target.name:
             raise usage.first.error(f"{name!r} is what the rules decide, so they cannot test it. Use a concept.")
         elif name in self.seen:
@@ -150,12 +153,6 @@ class Vocabulary:
             hint = suggestion(name, [*self.order, *self.listed, *self.seen])
             hint = hint or " If it is a new one, declare it on a COLUMN line."
             raise usage.first.error(f"There is no column {name!r}.{hint}")
-
-    def _with_seen(self, column: Column, words: list[Word]) -> Column:
-        other = self.seen.get(column.name)
-        if other is not None and other.categories and column.kind is Kind.CATEGORY:
-            column = _extended(column, [word for word in words if code_of(other, word) is not None])
-        return column
 
     def _guessed(self, name: str, usage: _Usage) -> Column:
         given = plain(self.example.get(name)) if self.example else None
@@ -184,7 +181,7 @@ class Vocabulary:
             labels = sorted(set(labels_of(answers)))
             is_number = isinstance(labels[0], float) or (type(labels[0]) is int and self.document.section is not None)
             self.target = Column(name) if is_number else _labelled(name, labels)
-        self.target = self._with_seen(self.target, answers)
+        self.target = _with_seen(self.target, self.seen_target, answers)
         # Either side may have been fitted on labels that had no name.
         expected = name if _NAMELESS in (name, self.target.name) and name not in self.columns else self.target.name
         for word, _ in decisions:
@@ -197,6 +194,8 @@ class Vocabulary:
 
     def _add(self, name: Word, value: Word) -> None:
         column = self.columns.get(name.text)
+        if column is None and name.text in self.order and name.text in self.seen:
+            column = self.seen[name.text]
         decided = {statement.name.text for statement in self.document.statements if statement.value}
         if column is None and self.target is not None and (name.text == self.target.name or name.text in decided):
             column = self.target
@@ -284,12 +283,18 @@ def _labels_like(column: Column, words: list[Word]) -> Iterator[Label]:
             raise word.error(f"The values of {column.name!r} are like {column.categories[0]!r}; {word.text!r} is not.")
 
 
+def _with_seen(column: Column, other: Column | None, words: list[Word]) -> Column:
+    if other is None or not other.categories or column.kind is not Kind.CATEGORY:
+        return column
+    return _extended(column, [word for word in words if code_of(other, word) is not None])
+
+
 def _extended(column: Column, words: list[Word]) -> Column:
     labels = set(_labels_like(column, words)).union(column.categories)
     return column if len(labels) == len(column.categories) else replace(column, categories=tuple(sorted(labels)))
 
 
-def _padded(column: Column) -> Column:
-    # With more made-up categories than real ones, no set is ever worded by its complement.
+def with_others(column: Column) -> Column:
+    """With made-up categories for those not seen: so many that no set of real ones is worded by its complement."""
     others = (f"(other {number})" if number else "(other)" for number in range(len(column.categories) + 1))
     return replace(column, categories=tuple(dict.fromkeys((*column.categories, *others))))

@@ -155,3 +155,9 @@ def opposites(condition: Condition) -> tuple[Condition, ...]:
         return (Interval(condition.column),)
     sides = Interval(condition.column, high=condition.low), Interval(condition.column, low=condition.high)
     return tuple(side for side in sides if not side.is_empty)
+
+
+def value_before(column: Column, value: float) -> float:
+    """The greatest value of a column that is less than this one."""
+    previous = math.nextafter(value, -math.inf)
+    return min(math.ceil(value) - 1.0, previous) if column.is_discrete else previous

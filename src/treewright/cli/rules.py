@@ -1,0 +1,55 @@
+"""treewright rules"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from treewright._runtime.errors import TreewrightError, suggestion
+from treewright.cli.options import Json, ModelFile, Output
+from treewright.cli.printing import emit, emit_json
+from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_model
+from treewright.export.rules import rules_of
+
+
+def command(
+    model_file: ModelFile,
+    reading: Reading,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Labelled rows for the figures, in place of the training counts.")
+    ] = None,
+    missing: Annotated[
+        bool, Option("--missing/--no-missing", help="Say where missing values go. Without, the rules are plainer.")
+    ] = True,
+    weakest: Annotated[bool, Option("--weakest", help="Instead, show where on DATA the model errs most.")] = False,
+    target: TargetColumn = None,
+    weight: WeightColumn = None,
+    output: Output = None,
+    as_json: Json = False,
+) -> None:
+    """Print a model as IF-THEN rules, each with its support, confidence and lift.
+
+    The text can be edited, and read back by treewright advise.
+    """
+    model = load_model(model_file)
+    if not weakest:
+        rules = rules_of(model, None if data is None else reading.table(data, model, target, weight), missing)
+        emit_json({"rules": rules.records()}, output) if as_json else emit(str(rules), output)
+        return
+    if data is None:
+        raise TreewrightError("--weakest needs labelled rows: treewright rules MODEL DATA --weakest")
+    from treewright.concepts.asking import weak_spots
+
+    X, y = reading.labelled(data, model, target)
+    spots = weak_spots(model, X, y, sample_weight=weight_column(data, X, weight))
+    if as_json:
+        emit_json({"weak_spots": [asdict(spot) for spot in spots]}, output)
+    else:
+        emit("\n".join(map(str, spots)) or "The model's errors on these rows gather nowhere in particular.", output)
+
+
+def weight_column(path: Path, frame: Any, name: str | None) -> Any:
+    if name is not None and name not in frame.columns:
+        raise TreewrightError(f"{path} has no column {name!r} for --weight.{suggestion(name, frame.columns)}")
+    return None if name is None else frame[name]
