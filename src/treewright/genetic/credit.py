@@ -34,6 +34,8 @@ JUDGE = 3  # only name the best action
 _SPECIFICITY_POWER = 40.0
 # A payoff this far from the offer, as a part of the larger, calls for an exception to the rules that made it.
 _SURPRISE = 0.01
+# The part of exploration that also posts a random message. Messages come to mean something only if they are steady.
+_POSTING_EXPLORATION = 0.1
 
 
 @kernel
@@ -47,11 +49,13 @@ def take_turn(
     chained: bool,
     discount: float,
     exploration: float,
+    n_moves: int,
     offers: Array,
     says: Array,
 ) -> int:
     """Take the reward for the last action and the message that followed it, and return the next action.
 
+    An action is one of `n_moves` moves, plus that number times a message to post.
     Only where actions are `chained` are exceptions made: elsewhere errors do not spread, and the GA does better alone.
     """
     power = _SPECIFICITY_POWER if chained else 0.0
@@ -64,7 +68,11 @@ def take_turn(
     if turn == JUDGE:
         return best
     _pay(population, settings, last_message, payoff, power)
-    action = below(population.chance, settings.n_actions) if uniform(population.chance) < exploration else best
+    action, draw = best, uniform(population.chance)
+    if draw < exploration * _POSTING_EXPLORATION:
+        action = below(population.chance, settings.n_actions)
+    elif draw < exploration:
+        action += below(population.chance, n_moves) - best % n_moves
     if turn == ACT:
         counters[CLOCK] += 1
         n_winners = advocates(figures, members[:n_matched], action)

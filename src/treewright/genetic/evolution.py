@@ -84,7 +84,12 @@ def evolve(
 
     population = _first_population(population_size, n_bits, initial, generator)
     options = SELECTIONS.index(selection), int(tournament_size), float(crossover_rate), float(mutation_rate)
-    work = new_chance(generator), np.empty(population_size), np.empty(population_size, np.int64)
+    work = (
+        new_chance(generator),
+        np.empty(population_size),
+        np.arange(population_size),
+        np.empty(population_size, np.int64),
+    )
     history: list[float] = []
     means: list[float] = []
     best, record, stopped_by = population[0], 0, "generations"
@@ -93,7 +98,7 @@ def evolve(
             checkpoint()
             scores, leader = _score(fitness, population, generation)
             history.append(scores[leader])
-            means.append(scores.sum() / population_size)
+            means.append((scores / population_size).sum())
             if history[-1] > history[record] or not generation:
                 best, record = population[leader].copy(), generation
             advance()

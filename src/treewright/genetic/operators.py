@@ -44,16 +44,20 @@ def spin(wheel: Array, chance: Array) -> int:
 
 
 @helper
-def deal_remainders(wheel: Array, chosen: Array, chance: Array) -> None:
+def deal_remainders(wheel: Array, order: Array, chosen: Array, chance: Array) -> None:
     """Give each individual the whole part of its expected copies, and one more with the chance of the fraction.
 
-    Evenly spaced pointers do so while keeping the total exact.
+    Evenly spaced pointers do so while keeping the total exact. They pass the individuals in a random `order`, as
+    otherwise neighbours would share their luck.
     """
-    start, spacing, index = uniform(chance), wheel[len(wheel) - 1] / len(chosen), 0
+    shuffle(order, chance)
+    start, spacing, passed, reached = uniform(chance), wheel[len(wheel) - 1] / len(chosen), 0, 0.0
     for place in range(len(chosen)):
-        while index < len(wheel) - 1 and wheel[index] <= (start + place) * spacing:
-            index += 1
-        chosen[place] = index
+        while passed < len(order) and reached <= (start + place) * spacing:
+            index = order[passed]
+            reached += wheel[index] - (wheel[index - 1] if index else 0.0)
+            passed += 1
+        chosen[place] = order[passed - 1]
 
 
 @helper
@@ -111,14 +115,15 @@ def breed(
     mutation_rate: float,
     chance: Array,
     wheel: Array,
+    order: Array,
     chosen: Array,
     children: Array,
 ) -> None:
-    """One generation. Populations are flat, a byte a bit; `wheel` and `chosen` are work space."""
+    """One generation, flat and a byte a bit. `wheel`, `order` (a permutation) and `chosen` are work space."""
     n_bits = len(parents) // len(fitness)
     build_wheel(fitness, wheel)
     if selection == REMAINDER:
-        deal_remainders(wheel, chosen, chance)
+        deal_remainders(wheel, order, chosen, chance)
         shuffle(chosen, chance)  # Independent draws, as below, are paired at random already.
     else:
         for place in range(len(chosen)):

@@ -98,7 +98,9 @@ class HollandSystem(ClassWeighted):
         trainer = Trainer(environment, memory_bits, max_steps, generator)
         n_bits = len(trainer.senses.questions)
         system = self._system(n_bits, trainer.n_choices, cover_draws=n_bits, mutations=0.25)
-        return trainer.train(Agent(system, discount, exploration, generator), self.n_trials or 50_000)
+        return trainer.train(
+            Agent(system, trainer.n_actions, discount, exploration, generator), self.n_trials or 50_000
+        )
 
     def _system(self, n_bits: int, n_actions: int, cover_draws: int, mutations: float) -> Settings:
         return Settings(

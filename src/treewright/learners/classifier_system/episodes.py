@@ -117,12 +117,13 @@ class Trainer:
 
     def train(self, agent: Agent, n_steps: int) -> Training:
         """Play episodes until `n_steps` actions have been taken."""
-        rewards = []
+        rewards, left = [], n_steps
         with progress("Learning by trial and reward", n_steps) as advance:
-            while n_steps:
-                total, taken = self._play(agent, min(n_steps, self.max_steps))
+            while left:
+                agent.settle(left / n_steps)
+                total, taken = self._play(agent, min(left, self.max_steps))
                 rewards.append(total)
-                n_steps -= taken
+                left -= taken
                 advance(taken)
         return Training(self._policy(agent), np.array(rewards), self._population(agent))
 

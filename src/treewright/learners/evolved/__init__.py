@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from treewright._runtime.arrays import Array, frozen
+from treewright._runtime.progress import progress
 from treewright.data.table import Table
 from treewright.genetic.evolution import evolve
 from treewright.growth.ranking import rank_table
@@ -12,7 +13,7 @@ from treewright.growth.sampling import Sampler
 from treewright.learners.base import ClassWeighted, number, setting, settings, whole
 from treewright.learners.classic import C45
 from treewright.learners.condensing import condense
-from treewright.learners.evolved.columns import ColumnFitness, first_population, narrowed, weight_right
+from treewright.learners.evolved.columns import ColumnFitness, first_population, narrowed, tested_columns, weight_right
 from treewright.learners.evolved.network import generated_rows
 from treewright.model.routing import arrivals
 from treewright.model.tree import Tree
@@ -21,8 +22,8 @@ from treewright.model.tree import Tree
 _GENERATED_WEIGHT = 1 / 8
 _MOST_GENERATED = 40_000
 _TRIAL_FOLDS = 3
-# Below this many cells, a candidate's time goes to Python, which threads do not share.
-_CELLS_WORTH_THREADS = 20_000
+# The search's result is refined on up to this many times its rows.
+_REFINING_FACTOR = 8
 
 
 @settings
@@ -31,9 +32,9 @@ class EvolvedTree(ClassWeighted):
 
     population_size: int = setting(default=20, help="Sets of columns in each generation.", allowed=whole(2))
     generations: int = setting(default=15, help="The most generations of the search for columns.", allowed=whole(0))
-    cv: int = setting(default=5, help="The folds on which a set of columns is judged.", allowed=whole(2))
+    n_folds: int = setting(default=5, help="The folds on which a set of columns is judged.", allowed=whole(2))
     column_penalty: float = setting(
-        default=0.15, help="The price of a column, in standard errors of accuracy.", allowed=number(0, 1000)
+        default=0.35, help="The price of a column, in standard errors of accuracy.", allowed=number(0, 1000)
     )
     search_rows: int = setting(
         default=5000, help="The most rows that the search and the network learn from.", allowed=whole(10)
@@ -46,7 +47,7 @@ class EvolvedTree(ClassWeighted):
 
     def _learn(self, table: Table, validation: Table | None) -> Tree:
         generator, sample = self.generator(), condense(table, self.search_rows, self.n_jobs)
-        columns = self._choose_columns(sample, generator)
+        columns = self._choose_columns(table, sample, generator)
         if not len(columns):
             return C45(max_depth=0).learn(table)
         chosen, sample = narrowed(table, columns), narrowed(sample, columns)
@@ -60,14 +61,14 @@ class EvolvedTree(ClassWeighted):
     def _c45(self, n_jobs: int | None = 1) -> C45:
         return C45(max_depth=self.max_depth, n_jobs=n_jobs)
 
-    def _choose_columns(self, sample: Table, generator: np.random.Generator) -> Array:
+    def _choose_columns(self, table: Table, sample: Table, generator: np.random.Generator) -> Array:
         n_columns = len(sample.schema.columns)
         if not n_columns or sample.target.min() == sample.target.max():
             return np.zeros(0, np.int64)
-        n_jobs = self.n_jobs if sample.values.size > _CELLS_WORTH_THREADS else 1
-        fitness = ColumnFitness(sample, self._c45(), self.cv, int(generator.integers(1 << 31)), n_jobs)
-        initial = first_population(self._c45().learn(sample), self.population_size, generator)
-        fitness.price = self.column_penalty * fitness.standard_error(initial[0])
+        tested, seed = tested_columns(self._c45().learn(sample)), int(generator.integers(1 << 31))
+        fitness = ColumnFitness(sample, self._c45(), self.n_folds, seed, self.n_jobs)
+        initial = first_population(tested, n_columns, self.population_size, generator)
+        fitness.set_price(initial[0], self.column_penalty)
         found = evolve(
             fitness,
             n_columns,
@@ -80,15 +81,24 @@ class EvolvedTree(ClassWeighted):
             initial=initial,
             random_state=generator,
         )
-        return np.flatnonzero(fitness.polish(found.best))
+        mask = fitness.polish(found.best, np.flatnonzero(found.best)[::-1])
+        if max(table.weights.sum(), len(table)) > 1.1 * sample.weights.sum():
+            # More rows can show the worth of a column that a sample cannot.
+            larger = condense(table, _REFINING_FACTOR * self.search_rows, self.n_jobs)
+            fitness = ColumnFitness(larger, self._c45(), _TRIAL_FOLDS, seed, self.n_jobs)
+            fitness.set_price(mask, self.column_penalty)
+            mask = fitness.polish(mask, tested)
+        return np.flatnonzero(mask)
 
     def _network_helps(self, sample: Table, generator: np.random.Generator) -> bool:
         """Whether its rows make the tree better on rows that neither saw. They do not where a tree is near exact."""
         advantage = 0.0
-        for held_out in Sampler(rank_table(sample), int(generator.integers(1 << 31))).folds(_TRIAL_FOLDS):
-            rest = replace(sample, weights=sample.weights - held_out).take(sample.weights > held_out)
-            advantage += weight_right(self._taught_tree(rest, rest, generator), sample, held_out)
-            advantage -= weight_right(self._c45().learn(rest), sample, held_out)
+        with progress("Trying the network", _TRIAL_FOLDS) as advance:
+            for held_out in Sampler(rank_table(sample), int(generator.integers(1 << 31))).folds(_TRIAL_FOLDS):
+                rest = replace(sample, weights=sample.weights - held_out).take(sample.weights > held_out)
+                advantage += weight_right(self._taught_tree(rest, rest, generator), sample, held_out)
+                advantage -= weight_right(self._c45().learn(rest), sample, held_out)
+                advance()
         return advantage > 0
 
     def _taught_tree(self, table: Table, sample: Table, generator: np.random.Generator) -> Tree:

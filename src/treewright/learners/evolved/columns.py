@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_map
 from treewright.data.table import Table
 from treewright.growth.ranking import rank_table
@@ -13,7 +14,12 @@ from treewright.growth.sampling import Sampler
 from treewright.learners.classic import C45
 from treewright.model.tree import Tree
 
+# These bound the work on a wide table.
 _USUAL_COLUMNS = 16
+_MOST_SEEDED = 64
+_MOST_POLISHED = 40
+# Below this many cells, a candidate's time goes to Python, which threads do not share.
+_CELLS_WORTH_THREADS = 20_000
 
 
 def narrowed(table: Table, columns: Array) -> Table:
@@ -32,7 +38,8 @@ class ColumnFitness:
     """Cross-validated accuracy, less a price for each column. A set of columns is judged only once."""
 
     def __init__(self, table: Table, learner: C45, n_folds: int, seed: int, n_jobs: int | None) -> None:
-        self.table, self.learner, self.n_jobs = table, learner, n_jobs
+        self.table, self.learner = table, learner
+        self.n_jobs = n_jobs if table.values.size > _CELLS_WORTH_THREADS else 1
         self.folds = list(Sampler(rank_table(table), seed).folds(n_folds))
         self.price = 0.0
         self._known: dict[bytes, float] = {}
@@ -51,33 +58,36 @@ class ColumnFitness:
         right = sum(weight_right(tree, ranked.table, fold) for tree, fold in zip(trees, self.folds, strict=True))
         return right / float(weights.sum())
 
-    def standard_error(self, mask: Array) -> float:
-        """Of an accuracy: the scale of what a useless column can gain by luck."""
+    def set_price(self, mask: Array, standard_errors: float) -> None:
+        """The standard error of an accuracy is the scale of what a useless column can gain by luck."""
         n_rows, accuracy = float(self.table.weights.sum()), min(self.accuracy(mask), 1.0)
-        return math.sqrt((accuracy * (1 - accuracy) + 1 / n_rows) / n_rows)
+        self.price = standard_errors * math.sqrt((accuracy * (1 - accuracy) + 1 / n_rows) / n_rows)
 
-    def polish(self, mask: Array) -> Array:
-        """Drop columns, one at a time, while that does not lower fitness. A short run leaves some passengers."""
-        mask = mask.copy()
-        for _ in range(2):
-            for column in np.flatnonzero(mask)[::-1]:
+    def polish(self, mask: Array, columns: Array) -> Array:
+        """Try each of the columns the other way, in or out, twice over. Of equally fit sets, the smaller wins."""
+        columns = columns[:_MOST_POLISHED]
+        with progress("Refining the columns", 2 * len(columns)) as advance:
+            for column in np.tile(columns, 2):
                 pair = np.array([mask, mask])
-                pair[1, column] = False
-                with_it, without = self(pair)
-                mask[column] = with_it > without
+                pair[:, column] = False, True
+                mask = pair[self(pair).argmax()]
+                advance()
         return mask
 
 
-def first_population(tree: Tree, size: int, generator: np.random.Generator) -> Array:
-    """The columns that a tree of them all tests, to each depth; then random sets that lean towards those columns."""
-    n_columns = len(tree.schema.columns)
-    mask, nested = np.zeros(n_columns, bool), []
-    for level in tree.levels:
-        tested = tree.splits.column[level][~tree.is_leaf[level]]
-        if not mask[tested].all():
-            mask[tested] = True
-            nested.append(mask.copy())
-    population = generator.random((size, n_columns)) < np.where(mask, 0.6, min(0.4, _USUAL_COLUMNS / n_columns))
-    for place, seeded in enumerate((nested[-1:] + nested[:-1])[: size // 2]):
-        population[place] = seeded
+def tested_columns(tree: Tree) -> Array:
+    """The columns that a tree tests, from the one that most rows meet."""
+    inner = ~tree.is_leaf
+    traffic = np.bincount(tree.splits.column[inner], tree.weight[inner])
+    return np.argsort(-traffic, kind="stable")[: np.count_nonzero(traffic)]
+
+
+def first_population(tested: Array, n_columns: int, size: int, generator: np.random.Generator) -> Array:
+    """Ever fewer of the columns that a tree of them all tests; then random sets that lean towards those columns."""
+    chances = np.full(n_columns, min(0.4, _USUAL_COLUMNS / n_columns))
+    chances[tested[: 2 * _USUAL_COLUMNS]] = 0.6
+    population = generator.random((size, n_columns)) < chances
+    lengths = np.unique(np.geomspace(min(max(len(tested), 1), _MOST_SEEDED), 1, size // 2).round().astype(int))
+    for place, length in enumerate(lengths[::-1]):
+        population[place] = np.isin(np.arange(n_columns), tested[:length])
     return population
