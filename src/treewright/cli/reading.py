@@ -71,10 +71,18 @@ class Reading(Group):
         return frame
 
     def batches(self, path: Path, model: "Model") -> Iterator["polars.DataFrame"]:
-        """A file for a model, a piece at a time."""
-        for frame in read_batches(str(path), model.schema, **self.given):
-            note_size(frame.height * frame.width)
-            yield frame
+        """A file for a model, a piece at a time. The next is read while the caller works on this one."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        frames = read_batches(str(path), model.schema, **self.given)
+        # Only the first piece can wait on a pipe, so it is read here, where Ctrl-C is seen.
+        frame = next(frames, None)
+        with ThreadPoolExecutor(1) as reader:
+            while frame is not None:
+                following = reader.submit(next, frames, None)
+                note_size(frame.height * frame.width)
+                yield frame
+                frame = following.result()
 
     def labelled(
         self, path: Path, model: "Model | Table", target: str | None = None
