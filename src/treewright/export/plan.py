@@ -17,7 +17,7 @@ from treewright.data.schema import Column
 from treewright.model.base import Model
 from treewright.model.conditions import Among, Condition, Hyperplane, Interval, merge, presence
 from treewright.model.forest import Forest
-from treewright.model.rules import RuleSet
+from treewright.model.rules import Rule, RuleSet
 from treewright.model.splits import SPREAD
 from treewright.model.tree import Tree
 
@@ -84,12 +84,17 @@ def plan_of(model: Model, target: str) -> Plan:
         )
     if model.combine == "sum":
         return Blend([Term(rule.conditions, [rule.weight * part for part in rule.value], []) for rule in model.rules])
-    rest = None if model.fallback is None else plan_of(model.fallback, target)
-    if rest is not None and not model.rules:
+    rules: list[Rule] = []
+    behind: Model | None = model
+    while isinstance(behind, RuleSet) and behind.combine == "first":
+        rules += behind.rules
+        behind = behind.fallback
+    rest = None if behind is None else plan_of(behind, target)
+    if rest is not None and not rules:
         return rest
-    values, rows = np.unique([rule.value for rule in model.rules], axis=0, return_inverse=True)
+    values, rows = np.unique(np.array([rule.value for rule in rules], float), axis=0, return_inverse=True)
     branches: list[tuple[tuple[Condition, ...], Outcome]] = []
-    for rule, row in zip(model.rules, rows.tolist(), strict=True):
+    for rule, row in zip(rules, rows.tolist(), strict=True):
         if not rule.conditions or (rest is None and len(branches) == len(rows) - 1):
             return Lookup(Choice(branches, row) if branches else row, values)
         branches.append((rule.conditions, row))

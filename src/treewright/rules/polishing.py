@@ -39,7 +39,7 @@ def polish(drafts: list[Draft], default: int, coverage: Coverage, noise: float, 
     price = _PRICE + noise * _PRICE_OF_NOISE
     for part, widen in _PASSES:
         polished = _review(drafts, default, coverage, part * price, widen)
-        drafts = polished.drafts
+        drafts = _joined(polished.drafts, coverage)
     while most is not None and len(polished.drafts) > most:
         weakest = set(np.argsort(polished.merits, kind="stable")[: -((most - len(polished.drafts)) // 4)].tolist())
         drafts = [draft for position, draft in enumerate(polished.drafts) if position not in weakest]
@@ -64,6 +64,41 @@ def _review(drafts: list[Draft], default: int, coverage: Coverage, price: float,
             merits.append(merit)
             right = (rows & of_class) | (right & ~rows)
     return Polished(kept[::-1], default, merits[::-1], float(coverage.weigh(right)))
+
+
+def _joined(drafts: list[Draft], coverage: Coverage) -> list[Draft]:
+    """Rules that differ only in one list of categories become one, where no other answer stands between them."""
+    joined: list[Draft] = []
+    sets: list[Array] = []
+    places: dict[object, int] = {}
+    left = coverage.everything
+    for draft in drafts:
+        rows = coverage.passing_all(draft.tests)
+        keys = {
+            (draft.label, test.column, frozenset(draft.tests) - {test}): test
+            for test in draft.tests
+            if isinstance(test, Among)
+        }
+        for key, test in keys.items():
+            if (place := places.get(key)) is None or not key[2] < set(joined[place].tests):
+                continue
+            pairs = zip(joined[place + 1 :], sets[place + 1 :], strict=True)
+            if not any((rows & answered).any() for other, answered in pairs if other.label != draft.label):
+                tests = [_either(own, test) if own.column == test.column else own for own in joined[place].tests]
+                joined[place] = Draft(tuple(tests), draft.label)
+                sets[place] |= rows & left
+                break
+        else:
+            places.update(dict.fromkeys(keys, len(joined)))
+            joined.append(draft)
+            sets.append(rows & left)
+        left = left & ~rows
+    return joined
+
+
+def _either(first: Test, second: Among) -> Among:
+    assert isinstance(first, Among)
+    return Among(first.column, first.codes | second.codes, False, max(first.missing, second.missing))
 
 
 def _widened(tests: tuple[Test, ...], stakes: Array, coverage: Coverage) -> tuple[Test, ...]:

@@ -100,24 +100,26 @@ class Dialect:
         return f"CAST({self.moments[column.kind].format(x=cell)} AS {self.double})"
 
 
-def _sqlite_microseconds(seconds_end: int, origin: str) -> str:
-    """SQLite's date functions round to milliseconds, so the fraction is cut out of the text and read apart."""
-    tail = f"SUBSTR({{x}}, {seconds_end + 1})"
-    whole = f"SUBSTR({{x}}, 1, {seconds_end}) || LTRIM({tail}, '.0123456789')"
-    return (
-        f"CASE WHEN {tail} LIKE '.%' THEN (STRFTIME('%s', {whole}) - {origin}) * 1000000"
-        f" + CAST(ROUND(CAST(SUBSTR({tail}, 1, 7) AS REAL) * 1000000) AS INTEGER)"
-        f" ELSE (STRFTIME('%s', {{x}}) - {origin}) * 1000000 END"
-    )
+def _sqlite_seconds(length: int) -> str:
+    """SQLite's date functions round to milliseconds, so the fraction after `length` characters is cut out."""
+    tail = f"SUBSTR({{x}}, {length + 1})"
+    whole = f"SUBSTR({{x}}, 1, {length}) || LTRIM({tail}, '.0123456789')"
+    return f"STRFTIME('%s', CASE WHEN {tail} LIKE '.%' THEN {whole} ELSE {{x}} END)"
+
+
+def _sqlite_microseconds(length: int) -> str:
+    fraction = f"SUBSTR({{x}}, {length + 1}, 7)"
+    return f"CASE WHEN {fraction} LIKE '.%' THEN CAST(ROUND({fraction} * 1000000) AS INTEGER) ELSE 0 END"
 
 
 class SQLite(Dialect):
     title, double, whole, greatest = "SQLite", "REAL", "INTEGER", "MAX"
     fence, max_columns = "LIMIT -1 OFFSET 0", 2000
     moments: ClassVar = {
-        Kind.DATE: "STRFTIME('%s', {x}, 'start of day') / 86400",
-        Kind.DATETIME: _sqlite_microseconds(19, "0"),
-        Kind.TIME: _sqlite_microseconds(8, "STRFTIME('%s', '00:00')"),
+        # Division rounds toward zero, so days are counted from before the year 1.
+        Kind.DATE: f"({_sqlite_seconds(19)} + 800000 * 86400) / 86400 - 800000",
+        Kind.DATETIME: f"{_sqlite_seconds(19)} * 1000000\n  + {_sqlite_microseconds(19)}",
+        Kind.TIME: f"{_sqlite_seconds(8)} % 86400 * 1000000\n  + {_sqlite_microseconds(8)}",
     }
 
     def name_key(self, name: str) -> str:
