@@ -15,7 +15,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import treewright as tw
 
 NAMES = [name for name in tw.__all__ if name.endswith(("Classifier", "Regressor")) or name == "ClassifierSystem"]
-QUICK = {"n_estimators": 5, "generations": 1, "population_size": 4, "hidden_units": 4, "n_folds": 2}
+# Without its network, since the checks fit the evolved tree about a hundred times.
+QUICK = {"n_estimators": 5, "generations": 1, "population_size": 4, "generated_ratio": 0, "n_folds": 2}
 
 pytestmark = pytest.mark.parametrize("name", NAMES)
 
