@@ -52,12 +52,13 @@ def proven_counts(forest: Forest, table: Table, draws: Iterable[Array]) -> Array
 
 
 def _fills_leaves(tree: Tree, table: Table, counts: Array) -> bool:
-    width = table.schema.n_outputs
-    cells = arrivals(tree, table.values).leaves.astype(np.int64) * width
-    cells += np.maximum(table.target, 0) if table.schema.is_classification else 0
-    found = np.bincount(cells, counts, tree.n_nodes * width).reshape(-1, width)[tree.is_leaf]
-    # Class weights scale each class's counts by a factor of its own.
-    totals, expected = found.sum(axis=0), tree.leaf_counts.sum(axis=0)
-    return bool(
-        np.isclose(totals.sum(), expected.sum(), rtol=0.5) and np.allclose(found * expected, tree.leaf_counts * totals)
-    )
+    found = leaf_counts_of(tree, table, counts)
+    return bool(np.allclose(found, tree.leaf_counts) and np.isclose(counts.sum(), found.sum(), rtol=0.5))
+
+
+def leaf_counts_of(tree: Tree, table: Table, weights: Array) -> Array:
+    """The rows that reach each leaf. Each class is scaled to its total in training, which undoes class weights."""
+    width, (rows, leaves, shares) = table.schema.n_outputs, arrivals(tree, table.values)
+    cells = leaves.astype(np.int64) * width + (table.target[rows].clip(0) if table.schema.is_classification else 0)
+    found = np.bincount(cells, weights[rows] * shares, tree.n_nodes * width).reshape(-1, width)[tree.is_leaf]
+    return found * (tree.leaf_counts.sum(axis=0) / np.maximum(found.sum(axis=0), 1e-300))

@@ -1,0 +1,168 @@
+"""Tree distances, selection and shrinking."""
+
+import time
+from functools import cache
+
+import numpy as np
+
+import treewright as tw
+from benchmarks.harness import benchmark, continuous_table, duration, markdown, one_hot, seconds
+from tests.shared import INDEX, shared_table
+
+NINE = ["kr-vs-kp", "splice", "spambase", "sick", "nursery", "magic", "letter", "adult", "bank-marketing"]
+# The defaults were not tuned on this seed's rows or forests.
+SEED = 7
+
+
+def adjacency(tree, labels, max_depth=None):
+    """A tree's tests as edist takes them: labels and lists of children, depth first."""
+    names, children, waiting = [], [], [(0, None, 0)]
+    while waiting:
+        node, parent, depth = waiting.pop()
+        if not tree.is_leaf[node] and depth != max_depth:
+            if parent is not None:
+                children[parent].append(len(names))
+            waiting += [(child, len(names), depth + 1) for child in reversed(tree.children(node))]
+            names.append(int(labels[node]))
+            children.append([])
+    return names, children
+
+
+@cache
+def split(name, seed):
+    """X and y for training, then for testing: 60% and 40%."""
+    X, y = shared_table(name)
+    X, y = one_hot(X), y.to_numpy(str if INDEX[name]["task"] == "classification" else float)
+    training, test = np.split(np.random.default_rng(seed).permutation(len(y)), [int(0.6 * len(y))])
+    return X[training], y[training], X[test], y[test]
+
+
+def fitted(X, y, seed, n_trees=200, **options):
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    make = RandomForestRegressor if y.dtype.kind == "f" else RandomForestClassifier
+    return make(n_trees, random_state=seed, n_jobs=-1, **options).fit(X, y)
+
+
+def points(model, X, y):
+    """Accuracy or R squared, in hundredths."""
+    answers = model.predict(X)
+    return 100 * (1 - np.mean((answers - y) ** 2) / y.var() if y.dtype.kind == "f" else np.mean(answers == y))
+
+
+def timed(call):
+    started = time.perf_counter()
+    return call(), time.perf_counter() - started
+
+
+@benchmark("Tree distances")
+def tree_distances():
+    """All 1,225 distances among 50 trees of 300 tests, from scikit-learn forests. edist has one thread. It is timed on
+    every fifth pair, and that time is multiplied by five; the distances are checked to be equal."""
+    from edist.ted import standard_ted
+
+    rows = []
+    for name, (X, y) in {"generated": continuous_table(6000), "splice": split("splice", SEED)[:2]}.items():
+        forest = tw.from_sklearn(fitted(X, y, SEED, 50, max_leaf_nodes=301))
+        shapes = [adjacency(tree, tree.splits.column) for tree in forest.trees]
+        pairs = np.transpose(np.triu_indices(50, 1))[::5]
+        expected, peer = timed(lambda: [standard_ted(*shapes[i], *shapes[j]) for i, j in pairs])  # noqa: B023
+        assert tw.diversity.tree_distances(forest)[*pairs.T].tolist() == expected
+        one, every = (seconds(lambda: tw.diversity.tree_distances(forest, n_jobs=n), 1) for n in (1, None))  # noqa: B023
+        rows.append([name, *map(duration, (5 * peer, one, every)), f"{5 * peer / every:.1f}"])
+    return markdown(["Table", "edist", "One thread", "Every core", "Times as fast"], rows)
+
+
+@benchmark("Shrinking: time")
+def shrinking_time():
+    """`shrink` of a 200-tree scikit-learn forest, importing included, as a multiple of the time that scikit-learn took
+    to fit it. Both may use every core. One run each, after a warm-up on a small table."""
+    X, y = continuous_table(500)
+    tw.shrink(fitted(X, y, SEED, 10), X, y, max_loss=0.1)
+    rows = []
+    for name in NINE:
+        X, y = split(name, SEED)[:2]
+        forest, fit = timed(lambda: fitted(X, y, SEED))  # noqa: B023
+        n_nodes = sum(tree.tree_.node_count for tree in forest)
+        sizes = n_nodes // 10, n_nodes // 100, None
+        times = [timed(lambda: tw.shrink(forest, X, y, size))[1] for size in sizes]  # noqa: B023
+        rows.append([name, duration(fit), *(f"{one / fit:.2f}" for one in times)])
+    return markdown(["Table", "scikit-learn's fit", "A tenth", "A hundredth", "Default loss"], rows)
+
+
+def _shrinking_rows(names):
+    rows, losses = [], []
+    for name in names:
+        X, y, *test = split(name, SEED)
+        forest = tw.from_sklearn(fitted(X, y, SEED))
+        before, found = points(forest, *test), []
+        for size in (forest.n_nodes // 10, forest.n_nodes // 100):
+            direct = [
+                fitted(X, y, SEED, n, max_leaf_nodes=(size // n + 1) // 2) for n in (3, 10, 30, 100) if size >= 3 * n
+            ]
+            found += [
+                before - points(tw.shrink(forest, X, y, size), *test),
+                before - max(points(one, *test) for one in direct),
+            ]
+        default = tw.shrink(forest, X, y)
+        losses.append([*found, before - points(default, *test)])
+        shown = [f"{loss:.2f}" for loss in losses[-1]]
+        rows.append([name, f"{forest.n_nodes:,}", f"{before:.2f}", *shown, f"{forest.n_nodes / default.n_nodes:,.0f}"])
+    rows.append(
+        ["Mean, a gain counted as 0", "", "", *(f"**{loss:.2f}**" for loss in np.maximum(losses, 0).mean(0)), ""]
+    )
+    header = ["Table", "Nodes", "Score", "A tenth", "Direct", "A hundredth", "Direct", "Default loss", "Times smaller"]
+    return markdown(header, rows)
+
+
+@benchmark("Shrinking: accuracy")
+def shrinking_accuracy():
+    """Points of test accuracy lost by `shrink`, given a 200-tree scikit-learn forest and its training rows; a negative
+    loss is a gain. Categories are one-hot, and 40% of the rows are kept for testing. "Direct" is a scikit-learn forest
+    grown to the same size: the best on the test rows of 3, 10, 30 and 100 trees, which favours it. The defaults were
+    tuned on another split of these tables."""
+    return _shrinking_rows(NINE)
+
+
+@benchmark("Shrinking: other tables")
+def shrinking_other_tables():
+    """As above, on six tables that the defaults were not tuned on, and then on three regressions, where a point is a
+    hundredth of R squared. In the smaller tables one test row is worth 0.1 to 0.4 points."""
+    classes = _shrinking_rows(["segment", "hypothyroid", "car", "soybean", "credit-g", "mushroom"])
+    return f"{classes}\n\n{_shrinking_rows(['abalone', 'wine-quality', 'autoMpg'])}"
+
+
+@benchmark("Selection")
+def selection():
+    """20 of a scikit-learn forest's 200 trees, chosen on the training rows alone, on each shared classification table
+    of 600 rows or more, with 40% kept for testing. Figures are points of test accuracy above the mean of ten arbitrary
+    sets of 20, over three splits; "large" is the nine tables used for shrinking. A table is a win for DRSE if it leads
+    by more than 0.1 points. Diversity terms have weight 0.3 where they are on, and structure is compared to the depth
+    that `structural_diversity` picks."""
+    from unittest import mock
+
+    from treewright.ensemble import selection
+
+    ways = {"DRSE": {}, "DRSE, behaviour on": {"behaviour": 0.3}, "DRSE, structure on": {"structure": 0.3}}
+    ways |= {"DRSE, both on": {"behaviour": 0.3, "structure": 0.3}, "DRSE, not refined": {"refine": False}}
+    ways |= {method: {"method": method} for method in selection.METHODS[1:]}
+    names = [name for name, entry in INDEX.items() if entry["task"] == "classification"]
+    names = [name for name in names if len(shared_table(name)[1]) >= 600]
+    gains = np.zeros((len(names), 3, len(ways) + 1))
+    for table, repeat in np.ndindex(gains.shape[:2]):
+        X, y, *test = split(names[table], SEED + repeat)
+        forest = tw.from_sklearn(fitted(X, y, SEED + repeat))
+        arbitrary = np.mean([points(tw.Forest.of(forest.trees[at : at + 20]), *test) for at in range(0, 200, 20)])
+        # Three of the ways need the same distances.
+        with mock.patch.object(selection, "structural_diversity", cache(selection.structural_diversity)):
+            chosen = [tw.select(forest, X, y, 20, **options) for options in ways.values()]
+        gains[table, repeat] = [points(one, *test) - arbitrary for one in (*chosen, forest)]
+
+    gains, rows = gains.mean(axis=1), []
+    for label, gain in zip([*ways, "all 200 trees"], gains.T, strict=True):
+        lead = gains[:, 0] - gain
+        counts = f"{np.sum(lead > 0.1)} / {np.sum(abs(lead) <= 0.1)} / {np.sum(lead < -0.1)}" if rows else ""
+        error = f"{lead.mean():.2f} ± {lead.std(ddof=1) / len(lead) ** 0.5:.2f}" if rows else ""
+        rows.append([label, f"{gain.mean():.2f}", f"{gain[np.isin(names, NINE)].mean():.2f}", error, counts])
+    header = ["Method", f"Gain, {len(names)} tables", "Gain, large", "DRSE's lead", "DRSE wins / ties / loses"]
+    return markdown(header, rows)

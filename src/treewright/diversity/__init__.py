@@ -1,0 +1,12 @@
+"""How a forest's trees differ: in shape, in their answers, and in the information that those carry."""
+
+from treewright._runtime.lazy import lazy_names
+
+__all__, __getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "structure": ["tree_distances", "structural_diversity", "tree_matching_diversity"],
+        "behaviour": ["behavioural_diversity", "kuncheva_whitaker", "ambiguity", "kappa_error"],
+        "multi_information": ["information_diversity", "decompose_information"],
+    },
+)

@@ -1,0 +1,164 @@
+"""A forest beside labelled rows, and which of its trees may honestly vote on each."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from treewright._runtime.arrays import Array
+from treewright._runtime.errors import TreewrightError
+from treewright._runtime.threads import thread_map
+from treewright.data.table import Table
+from treewright.data.tables import table_for
+from treewright.growth.sampling import in_bag_counts
+from treewright.model.forest import Forest
+from treewright.model.importing import as_forest
+from treewright.model.redrawing import leaf_counts_of, proven_counts, redrawn_counts
+
+# Trees times rows. More rows than this sharpen no figure enough to matter, and are sampled.
+_MOST_VOTES = 20_000_000
+_ROWS_FOR_PROOF, _TREES_FOR_PROOF = 30, 10
+
+
+class FittedRowsError(TreewrightError):
+    """The forest was fitted on the rows, and has no out-of-bag votes to give in their place."""
+
+
+class TooFewRowsError(TreewrightError):
+    """Too few rows are out of bag for several trees at once."""
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    forest: Forest
+    table: Table
+    # (trees, rows): whether the tree was grown without the row. None unless these are the recognised training rows.
+    out_of_bag: Array | None
+    n_jobs: int | None = None
+
+    @property
+    def source(self) -> str:
+        """Completes "measured on ..."."""
+        return "the rows given" if self.out_of_bag is None else "out-of-bag votes"
+
+    @cached_property
+    def counted(self) -> Array:
+        """(trees, rows): the votes that count."""
+        return np.ones((len(self.forest.trees), len(self.table)), bool) if self.out_of_bag is None else self.out_of_bag
+
+    @cached_property
+    def answers(self) -> Array:
+        """(trees, rows): positions in the classes, or numbers."""
+        values, kind = np.ascontiguousarray(self.table.values, np.float64), self.table.target.dtype
+        return np.array(thread_map(lambda tree: tree.answers(values).astype(kind), self.forest.trees, self.n_jobs))
+
+    def take(self, rows: Array) -> "Votes":
+        out_of_bag = None if self.out_of_bag is None else self.out_of_bag[:, rows]
+        return replace(self, table=self.table.take(rows), out_of_bag=out_of_bag)
+
+    def sampled(self, most_votes: int = _MOST_VOTES) -> "Votes":
+        """Enough of the rows on which some tree may vote."""
+        rows, most = np.flatnonzero(self.counted.any(axis=0)), max(most_votes // len(self.forest.trees), 2_000)
+        if not len(rows):
+            raise FittedRowsError(
+                "Every tree was fitted on every one of these rows. Give rows that they have not seen."
+            )
+        if len(rows) > most:
+            rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+        return self if len(rows) == len(self.table) else self.take(rows)
+
+    def look_memorised(self) -> bool:
+        """Whether fully grown trees were evidently fitted on these rows, although their samples are not known.
+
+        Such a tree is right on each row that it drew. So on no training row do many more trees err than left it out,
+        while among new rows, where there are doubtful ones there are also some that most trees get wrong.
+        """
+        if self.out_of_bag is not None or len(self.table) < _ROWS_FOR_PROOF:
+            return False
+        votes, bagging = self.sampled(_MOST_VOTES // 20), self.forest.bagging
+        target = votes.table.target
+        wrong = 1 - np.isclose(votes.answers, target, rtol=1e-9, atol=0).mean(axis=0)
+        if bagging is None:
+            return not wrong.any() and min(tree.leaf_counts.sum(axis=1).min() for tree in self.forest.trees) <= 1
+        left_out = math.exp(-bagging.fraction)
+        most = left_out + 4.5 * math.sqrt(left_out * (1 - left_out) / len(self.forest.trees))
+        doubtful = np.count_nonzero(wrong > left_out / 2)
+        # Equal rows with different targets are wrong in any tree, so a few are allowed.
+        return bool(most < 0.75 and doubtful >= _ROWS_FOR_PROOF and np.count_nonzero(wrong > most) <= doubtful / 50)
+
+    def look_reordered(self) -> bool:
+        """Whether these are evidently all of the training rows, in an order that hides the trees' samples.
+
+        They then fill the leaves as in training, but for the bootstrap's noise. New rows stray three times as far.
+        """
+        forest, bagging = self.forest, self.forest.bagging
+        if self.out_of_bag is not None or (bagging is not None and bagging.fraction != 1):
+            return False
+        if not math.isclose(self.table.weights.sum(), training_weight(forest), rel_tol=1e-6):
+            return False
+        trees = forest.trees[:_TREES_FOR_PROOF]
+        found = np.concatenate([leaf_counts_of(tree, self.table, self.table.weights) for tree in trees])
+        counts = np.concatenate([tree.leaf_counts for tree in trees])
+        strays = ((found - counts) ** 2)[found + counts > 0] / (found + counts)[found + counts > 0]
+        if bagging is None:
+            return len(found) > len(trees) and bool(strays.max() < 1e-9)
+        return len(strays) >= _ROWS_FOR_PROOF * len(trees) and bool(strays.mean() < 0.8)
+
+    def look_fitted(self) -> bool:
+        """False proves nothing: a part of a shallow forest's training rows cannot be told from new ones."""
+        return self.look_reordered() or self.look_memorised()
+
+    def honest(self) -> "Votes":
+        """Votes to report figures from."""
+        if self.look_fitted():
+            raise FittedRowsError(
+                "The forest was fitted on these rows, and has no out-of-bag votes on them that would be fair."
+                " Give rows that it has not seen."
+            )
+        return self.sampled()
+
+
+def votes_of(given: Any, X: Any, y: Any, sample_weight: Any = None, n_jobs: int | None = None) -> Votes:
+    if X is None or y is None:
+        raise TreewrightError("This needs both rows and their right answers. Give the two together.")
+    forest = as_forest(given)
+    try:
+        # Our forests recognise their rows by every column, tested or not.
+        table = table_for(forest.schema, X, y, sample_weight)
+    except TreewrightError:
+        table = table_for(forest.schema, X, y, sample_weight, forest.used_columns)
+    return votes_on(forest, table, n_jobs, given)
+
+
+def votes_on(forest: Forest, table: Table, n_jobs: int | None = None, estimator: Any = None) -> Votes:
+    if not len(table):
+        raise TreewrightError("No row has a right answer to compare the trees' with. Give labelled rows.")
+    if forest.schema.is_classification and table.target.max() < 0:
+        classes = ", ".join(map(repr, forest.schema.target.categories[:5]))
+        raise TreewrightError(f"No row has one of the forest's classes ({classes}). Give the labels it was fitted on.")
+    imported = forest.bagging is not None and not forest.bagging.fingerprint
+    counts = redrawn_counts(forest, table) if imported else in_bag_counts(forest, table)
+    if counts is None and hasattr(type(estimator), "estimators_samples_") and len(table) == estimator._n_samples:
+        # Draws with weights of their own, without replacement, or after a draw of columns.
+        counts = proven_counts(forest, table, estimator.estimators_samples_)
+    return Votes(forest, _tested_part(forest, table), None if counts is None or counts.all() else counts == 0, n_jobs)
+
+
+def training_weight(forest: Forest) -> float:
+    """About how many rows the forest was fitted on."""
+    return float(forest.trees[0].leaf_counts.sum()) / (forest.bagging.fraction if forest.bagging else 1.0)
+
+
+def _tested_part(forest: Forest, table: Table) -> Table:
+    """The table with nothing in the columns that the forest never tests, which the caller need not have given."""
+    if len(forest.used_columns) == len(table.schema.columns):
+        return table
+    tested = np.isin(np.arange(len(table.schema.columns)), forest.used_columns)
+    return replace(table, values=np.where(tested, table.values, 0))
+
+
+def need_classes(forest: Forest, job: str, remedy: str) -> None:
+    if not forest.schema.is_classification:
+        raise TreewrightError(f"{job} needs classes, but this forest predicts numbers. {remedy}")

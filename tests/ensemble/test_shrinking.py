@@ -1,0 +1,187 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+
+import treewright as tw
+from tests.random_models import drawn_table
+from treewright._runtime.arrays import frozen
+from treewright.data.tables import make_table
+from treewright.diversity.votes import votes_of
+from treewright.ensemble.comparison import shrink_report
+from treewright.ensemble.distillation import growing
+from treewright.ensemble.distillation.lessons import prepare
+from treewright.ensemble.distillation.members import Member, as_tree, lay_out
+from treewright.ensemble.recombining import recombine
+from treewright.model.routing import arrivals
+
+X, y = make_classification(6000, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
+TRAINING, NEW, TEST = (X[:1500], y[:1500]), (X[1500:2000], y[1500:2000]), (X[2000:], y[2000:])
+
+
+@pytest.fixture(scope="module")
+def forest():
+    return tw.from_sklearn(RandomForestClassifier(60, random_state=0).fit(*TRAINING))
+
+
+def accuracy(model):
+    return np.mean(model.predict(TEST[0]) == TEST[1])
+
+
+@pytest.mark.parametrize("max_nodes", [1, 2, 3, 24, 301, 2500])
+def test_the_result_is_an_ordinary_forest_within_the_budget(forest, max_nodes, tmp_path):
+    small = tw.shrink(forest, *TRAINING, max_nodes=max_nodes)
+    assert max_nodes - 1 <= small.n_nodes <= max_nodes
+    for tree in small.trees:
+        assert tree.value.min() >= 0
+        np.testing.assert_allclose(tree.value.sum(axis=1), 1)
+        assert tree.counts[0].tolist() == np.bincount(TRAINING[1]).tolist()
+    tw.save(small, tmp_path / "small.tw")
+    assert np.array_equal(tw.load(tmp_path / "small.tw").predict_proba(X), small.predict_proba(X))
+
+
+def test_it_beats_a_forest_trained_to_the_size(forest):
+    small = tw.shrink(forest, *TRAINING, max_nodes=forest.n_nodes // 20)
+    direct = RandomForestClassifier(12, max_leaf_nodes=small.n_nodes // 24, random_state=0).fit(*TRAINING)
+    assert accuracy(small) > max(accuracy(direct), accuracy(forest) - 0.015)
+
+
+@pytest.mark.parametrize("rows", [TRAINING, (X[1499::-1], y[1499::-1]), NEW], ids=["training", "shuffled", "new"])
+def test_a_looser_loss_gives_a_smaller_forest(forest, rows):
+    tight, loose = (tw.shrink(forest, *rows, max_loss=loss) for loss in (0.03, 0.1))
+    assert loose.n_nodes < tight.n_nodes < forest.n_nodes / 3
+    assert accuracy(tight) > accuracy(forest) - 0.04
+    assert accuracy(loose) > accuracy(forest) - 0.11
+
+
+def test_a_part_of_the_training_rows_measures_nothing(forest):
+    report = shrink_report(forest, X[:600], y[:600], max_loss=0.03)
+    assert report.method is None
+    assert np.isnan(report.after.score)
+    assert report.after.n_nodes < report.before.n_nodes
+    assert accuracy(report.forest) > accuracy(forest) - 0.04
+
+
+def test_limits_that_need_no_work_or_bind(forest):
+    assert tw.shrink(forest, *TRAINING, max_nodes=10**9) is forest
+    assert tw.shrink(forest, *TRAINING, max_nodes=40, max_loss=0.03).n_nodes <= 40
+    with pytest.warns(tw.Note, match="unchanged"):
+        assert tw.shrink(forest, X[:5], y[:5]) is forest
+    constant = RandomForestClassifier(5).fit(X[:20], ["a"] * 20)
+    assert tw.shrink(constant, X[:20], ["a"] * 20).n_nodes == 1
+
+
+def test_threads_change_nothing(forest):
+    one, two = (tw.shrink(forest, *TRAINING, max_loss=0.05, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert np.array_equal(one.predict_proba(X), two.predict_proba(X))
+
+
+@pytest.mark.parametrize("make", [RandomForestClassifier, ExtraTreesClassifier])
+def test_labels_that_are_noise_are_reported_as_such(make):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(4, size=(600, 6)), rng.integers(2, size=600)
+    report = shrink_report(make(20, random_state=0).fit(X, y), X[::-1], y[::-1], max_nodes=4000)
+    assert np.mean(report.forest.predict(X) == y) > 0.75
+    assert (report.before.score, report.after.score) == pytest.approx((0.5, 0.5), abs=0.07)
+
+
+def test_report_on_test_rows(forest):
+    report = shrink_report(forest, *TRAINING, max_nodes=300, X_test=TEST[0], y_test=TEST[1], curve=True)
+    assert np.array_equal(report.forest.predict_proba(X), tw.shrink(forest, *TRAINING, 300).predict_proba(X))
+    assert (report.before.score, report.after.score) == pytest.approx((accuracy(forest), accuracy(report.forest)))
+    brier = ((forest.predict_proba(TEST[0]) - np.eye(3)[TEST[1]]) ** 2).sum(axis=1).mean()
+    assert report.before.squared_error == pytest.approx(brier)
+    assert report.after.n_bytes < report.before.n_bytes
+    assert report.curve[0][1] < report.curve[-1][1]
+    with pytest.raises(tw.TreewrightError, match="used for fitting"):
+        shrink_report(forest, *NEW, 300, X_test=X[:1000], y_test=y[:1000])
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-5, 0), (1e3, 1e9)])
+def test_regression_keeps_its_fit_and_range(scale, shift):
+    X, y = make_friedman1(2000, noise=1, random_state=0)
+    forest = tw.ForestRegressor(n_estimators=30).fit(X[:800], y[:800] * scale + shift)
+    small = tw.shrink(forest, X[:800], y[:800] * scale + shift, max_nodes=forest.model_.n_nodes // 20)
+    before, after = ((model.predict(X[800:]) - shift) / scale for model in (forest, small))
+    assert np.mean((after - y[800:]) ** 2) < 1.02 * np.mean((before - y[800:]) ** 2)
+    assert y.min() <= after.min() <= after.max() <= y.max()
+
+
+def test_class_weights_are_kept():
+    X, y = make_classification(3000, 6, weights=[0.9], class_sep=0.5, random_state=0)
+    forest = RandomForestClassifier(30, max_depth=5, class_weight="balanced", random_state=0).fit(X, y)
+    assert tw.shrink(forest, X, y, max_nodes=400).predict(X).mean() == pytest.approx(forest.predict(X).mean(), abs=0.03)
+
+
+def test_many_classes_and_many_categories():
+    rng = np.random.default_rng(0)
+    town = (rng.random(3000) ** 3 * 400).astype(int)
+    X, y = pd.DataFrame({"town": [f"t{code}" for code in town], "x": rng.random(3000)}), town % 12
+    forest = tw.ForestClassifier(n_estimators=10).fit(X, y)
+    assert np.mean(tw.shrink(forest, X, y, max_nodes=300).predict(X) == y) > 0.9
+
+
+def test_columns_that_the_forest_never_tests_are_not_needed():
+    frame = pd.DataFrame({"same": 1.0, "x": X[:300, 0], "z": X[:300, 1]})
+    forest = tw.ForestClassifier(n_estimators=10).fit(frame, y[:300])
+    assert set(tw.shrink(forest, frame[["z", "x"]], y[:300], max_loss=0.2).used_columns) <= {1, 2}
+
+
+def test_recombined_rows_keep_one_hot_groups_valid():
+    rng = np.random.default_rng(0)
+    rows = np.hstack((np.eye(3)[rng.integers(3, size=200)], np.eye(4)[rng.integers(4, size=200), 1:], X[:200, :1]))
+    table = make_table(rows, y[:200])
+    made = recombine(table, 1000, rng).rows(table.values)
+    assert set(made[:, :3].sum(axis=1)) == {1}
+    assert set(made[:, 3:6].sum(axis=1)) == {0, 1}
+    assert len(np.unique(made, axis=0)) > 400
+
+
+def mixed_lessons(seed):
+    rng = np.random.default_rng(seed)
+    X, y = drawn_table(rng, "classification")
+    votes = votes_of(tw.ForestClassifier(n_estimators=5).fit(X, y), X, y)
+    return rng, prepare(votes.forest, votes.table, rng, 1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_grown_trees_send_rows_where_their_bins_went(seed):
+    rng, lessons = mixed_lessons(seed)
+    amounts = np.column_stack((lessons.weights, rng.normal(size=(len(lessons.weights), 3))))
+    room, drawn = growing.make_room(lessons.rows, 120, 4), rng.random((239, len(lessons.binnings))) < 0.4
+    splits, leaves = lay_out(lessons.binnings, room, *growing.grow(lessons.rows, room, amounts, drawn, 0.05))
+    values = np.ones((leaves.max() + 1, lessons.table.schema.n_outputs))
+    tree = as_tree(lessons.table, Member(splits, leaves, values.T), values)
+    assert np.array_equal(
+        arrivals(tree, lessons.table.values).leaves, np.flatnonzero(tree.is_leaf)[leaves[: len(lessons.table)]]
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_first_split_is_the_best_by_brute_force(seed):
+    rng, lessons = mixed_lessons(seed)
+    weights, target = lessons.weights, rng.normal(size=len(lessons.weights))
+
+    def gain(left):
+        sides = [side for side in (left, ~left) if side.any()]
+        return sum((weights[side] @ target[side]) ** 2 / weights[side].sum() for side in sides)
+
+    best = 0
+    for binning, codes in zip(lessons.binnings, lessons.rows.codes, strict=True):
+        missing, keys = codes == binning.n_bins - 1, codes
+        if len(binning.of_category):
+            keys = (np.bincount(codes, weights * target) / np.maximum(np.bincount(codes, weights), 1e-99))[codes]
+        best = max(best, *(gain((keys <= cut) | also) for cut in np.unique(keys) for also in (False, missing)))
+    room, amounts = growing.make_room(lessons.rows, 2, 2), np.column_stack((weights, weights * target))
+    drawn = frozen(np.ones((3, len(lessons.binnings))), np.uint8)
+    for grow in (growing._grow, growing._grow.uncompiled):
+        room.rows[:], ends = np.arange(len(weights)), np.empty(len(weights), np.uint32)
+        grow(lessons.rows, room, frozen(amounts.ravel()), drawn, 1e-9, ends)
+        assert gain(ends == 1) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("options", [{"max_nodes": 0}, {"max_nodes": 0.1}, {"max_loss": 5}, {"random_state": "a"}])
+def test_mistakes(forest, options):
+    with pytest.raises(tw.TreewrightError, match=f"{next(iter(options))} must be"):
+        tw.shrink(forest, *TRAINING, **options)
