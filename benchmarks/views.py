@@ -6,7 +6,7 @@ from benchmarks.harness import benchmark, continuous_table, duration, markdown, 
 
 @benchmark("Viewing a large tree")
 def views_of_a_large_tree():
-    """A CART tree grown until pure on 120,000 generated rows of 30 columns. Each call gets a fresh copy of the tree,
+    """A CART tree grown until pure on 205,000 generated rows of 30 columns. Each call gets a fresh copy of the tree,
     so nothing is cached. The report is given 10,000 new rows. scikit-learn's times are for its own `export_text` and
     `export_graphviz`, on a tree with as many leaves.
     """
@@ -14,13 +14,13 @@ def views_of_a_large_tree():
 
     from sklearn.tree import DecisionTreeClassifier, export_graphviz, export_text
 
-    X, y = continuous_table(130_000)
+    X, y = continuous_table(215_000)
     learner = tw.CARTClassifier(pruning=None)
     fit = seconds(lambda: learner.fit(X[10_000:], y[10_000:]), repeats=2)
     tree = learner.model_
     # Random cuts make a tree of the same size in a fraction of the time.
     peer = DecisionTreeClassifier(splitter="random", max_features=3, max_leaf_nodes=tree.n_leaves, random_state=0)
-    peer.fit(X, y)
+    peer.fit(X[:60_000], y[:60_000])
     calls = {
         "to_text": (tw.to_text, lambda: export_text(peer, max_depth=1000, show_weights=True)),
         "to_dot": (tw.to_dot, lambda: export_graphviz(peer, filled=True)),

@@ -123,13 +123,11 @@ def test_a_large_forest_is_sampled_unless_asked():
 
 
 def test_rules_print_as_rules_and_then_the_model_behind_them():
-    rules = random_rule_set(np.random.default_rng(1), CHURN_WITH_NUMBERS, "first", fallback=False)
-    tree = random_tree(np.random.default_rng(1), CHURN_WITH_NUMBERS)
+    schema = random_schema(np.random.default_rng(0), "classification", hostile=False)
+    rules = random_rule_set(np.random.default_rng(1), schema, "first", fallback=False)
+    tree = random_tree(np.random.default_rng(1), schema)
     text = tw.to_text(tw.RuleSet(rules.schema, rules.rules[:-1], fallback=tree))
     assert text.splitlines()[1].startswith("IF ") and text.endswith(tw.to_text(tree))
-
-
-CHURN_WITH_NUMBERS = random_schema(np.random.default_rng(0), "classification", hostile=False)
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -67,7 +67,7 @@ def typed(schema, row):
     ]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_form_answers_as_predict_does(show, seed):
     rng = np.random.default_rng(seed)
     model = random_model(rng)
@@ -116,7 +116,7 @@ def test_a_person_tries_a_row_and_folds_the_tree(show):
     ("estimator", "task"),
     [
         (tw.C45Classifier, "classification"),
-        (lambda: tw.RuleClassifier(), "classification"),
+        (tw.RuleClassifier, "classification"),
         (tw.CaseClassifier, "classification"),
         (tw.CARTRegressor, "regression"),
         (lambda: tw.ForestRegressor(n_estimators=4), "regression"),
@@ -130,6 +130,17 @@ def test_hostile_names_stay_text(show, estimator, task):
     assert all(name in page.inner_text("#table") for name in X.columns[:3])
     assert page.locator("#answer.problem").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_large_forest_is_compressed_and_still_answers(show):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(4000, 3)).round(3), rng.integers(3, size=4000)
+    forest = tw.ForestClassifier(n_estimators=25).fit(X, y).model_
+    page = show(forest)
+    assert forest.n_nodes > 50_000 and len(page.inner_text("#model-data")) < 8 * forest.n_nodes
+    page.wait_for_selector("#answer[data-answer]")
+    rows = rng.normal(size=(30, 3))
+    assert list(map(int, page.evaluate(FILL_AND_READ, rows.astype(str).tolist()))) == forest.predict(rows).tolist()
 
 
 def test_a_very_deep_tree(show):

@@ -14,7 +14,7 @@ RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(900, 3)), columns=["a", "b", "c"])
 Y = pd.Series(RNG.choice(["heads", "tails"], 900), name="toss")
 OWN, NEW = slice(0, 400), slice(400, 700)
-SEEN = {"own": OWN, "part": slice(0, 150), "whole": slice(0, 700), "reversed": slice(399, None, -1)}
+SEEN = {"own": slice(399, None, -1), "part": slice(0, 150), "whole": slice(0, 700)}
 ESTIMATORS = {
     "tree": lambda: tw.CARTClassifier(pruning=None),
     "weighted": lambda: tw.CARTClassifier(pruning=None, class_weight="balanced"),

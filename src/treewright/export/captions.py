@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from treewright._runtime.arrays import Array
 from treewright.data.schema import Schema
-from treewright.export.phrases import format_value
+from treewright.export.phrases import printable, quoted
 from treewright.model.base import Model
 from treewright.model.forest import Forest
 from treewright.model.rules import RuleSet
@@ -65,7 +65,8 @@ def listed(items: Sequence[str]) -> str:
 
 
 def class_names(schema: Schema) -> list[str]:
-    return [format_value(schema.target, code) for code in range(len(schema.target.categories))]
+    labels = map(str, schema.target.categories)
+    return [printable(label) if label == label.strip() else quoted(label) for label in labels]
 
 
 def class_evidence(names: Sequence[str], counts: Sequence[float], label: int, score: float, weighted: bool) -> str:

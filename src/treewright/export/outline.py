@@ -1,6 +1,7 @@
 """Any model as a nested list of captioned entries. Text, pictures and the report each lay out this one list."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from numbers import Integral
 
 import numpy as np
@@ -52,13 +53,21 @@ class Entry:
     # The node's or rule's position, and which of the model's trees and rule sets it is in, in the order shown.
     index: int = -1
     member: int = -1
-    # Whether it is an end only because its branches are not shown.
-    is_folded: bool = False
+    # The leaves below it, if it is an end only because they are not shown.
+    n_folded: int = 0
+
+    @property
+    def captions(self) -> list[str]:
+        """The evidence for an answer; where the answer is still to come, the rows and a regression's average."""
+        if not self.is_end and self.counts:
+            rows = counted(sum(self.counts), "row")
+            return [f"{rows}, average {self.answer}" if isinstance(self.value, float) else rows]
+        folded = f"({counted(self.n_folded, 'leaf', 'leaves')} not shown)" if self.n_folded else ""
+        return [words for words in (self.evidence, folded) if words]
 
     @property
     def caption(self) -> str:
-        """The evidence for an answer; only the number of rows where the answer is still to come."""
-        return self.evidence if self.is_end or not self.counts else counted(sum(self.counts), "row")
+        return self.evidence if self.is_end and not self.n_folded else " ".join(self.captions)
 
 
 @dataclass
@@ -162,26 +171,32 @@ def rule_caption(schema: Schema, rule: Rule, digits: int = 4) -> Entry:
 
 
 def node_captions(tree: Tree, nodes: Array) -> list[Entry]:
-    """Entries that hold each node's answer and the rows behind it, but no test or depth yet."""
-    counts, indices = tree.counts[nodes].tolist(), nodes.tolist()
+    """Entries for nodes shown as ends: each one's answer and the rows behind it, but no test or depth yet."""
+    entries = _answers(tree, nodes)
     if tree.schema.is_classification:
         names, labels, weighted = class_names(tree.schema), tree.label[nodes], tree.class_weight is not None
-        scores = tree.value[nodes, labels].tolist()
-        return [
-            Entry(0, "", names[label], class_evidence(names, rows, label, score, weighted), rows, label, index=index)
-            for rows, label, score, index in zip(counts, labels.tolist(), scores, indices, strict=True)
-        ]
-    digits = digits_for(tree.value[:, 0])
+        # Most leaves of a large tree hold the same few counts.
+        words = cache(lambda rows, label, score: class_evidence(names, rows, label, score, weighted))
+        for entry, score in zip(entries, tree.value[nodes, labels].tolist(), strict=True):
+            entry.evidence = words(tuple(entry.counts), entry.value, score)
+        return entries
     deviations = np.sqrt(tree.squared_error[nodes] / np.maximum(tree.weight[nodes], 1e-300))
     deviations *= (deviations > 1e-12 * np.abs(tree.value[nodes, 0])) & (tree.leaf_variance is not None)
-    entries = []
-    for rows, mean, deviation, index in zip(
-        counts, tree.value[nodes, 0].tolist(), deviations.tolist(), indices, strict=True
-    ):
-        evidence = counted(rows[0], "row") if rows[0] else "no rows"
-        evidence += f", sd {amount(deviation, 3)}" if deviation else ""
-        entries.append(Entry(0, "", amount(mean, digits), evidence, rows, mean, index=index))
+    for entry, deviation in zip(entries, deviations.tolist(), strict=True):
+        entry.evidence = counted(entry.counts[0], "row") if entry.counts[0] else "no rows"
+        entry.evidence += f", sd {amount(deviation, 3)}" if deviation else ""
     return entries
+
+
+def _answers(tree: Tree, nodes: Array) -> list[Entry]:
+    if tree.schema.is_classification:
+        names, values = class_names(tree.schema), tree.label[nodes].tolist()
+        answers = [names[label] for label in values]
+    else:
+        digits, values = digits_for(tree.value[:, 0]), tree.value[nodes, 0].tolist()
+        answers = [amount(mean, digits) for mean in values]
+    figures = zip(answers, tree.counts[nodes].tolist(), values, nodes.tolist(), strict=True)
+    return [Entry(0, "", answer, "", counts, value, False, index) for answer, counts, value, index in figures]
 
 
 def _folded(tree: Tree, max_depth: int | None, max_leaves: int | None) -> Array:
@@ -201,7 +216,9 @@ def _add_tree(
     result: Outline, tree: Tree, depth: int, test: str, max_depth: int | None, max_leaves: int | None
 ) -> None:
     stop = _folded(tree, max_depth, max_leaves)
-    entries = {entry.index: entry for entry in node_captions(tree, np.flatnonzero(tree.reachable(stop)))}
+    shown, ends = tree.reachable(stop), stop | tree.is_leaf
+    inner = _answers(tree, np.flatnonzero(shown & ~ends))
+    entries = {entry.index: entry for entry in (*inner, *node_captions(tree, np.flatnonzero(shown & ends)))}
     below = tree.sum_up(np.ones(tree.n_leaves)) if stop.any() else stop
     hidden = dict(zip(np.flatnonzero(stop).tolist(), below[stop].tolist(), strict=True))
     first_child, routes, kinds = (
@@ -217,15 +234,14 @@ def _add_tree(
         entry.member = result.n_members
         result.entries.append(entry)
         if first == end or node in hidden:
-            entry.is_end, entry.is_folded = True, first < end
-            if entry.is_folded:
-                entry.answer += " overall"
-                entry.evidence += f" ({counted(hidden[node], 'leaf', 'leaves')} not shown)"
+            entry.is_end = True
+            if first < end:
+                entry.answer, entry.n_folded = f"{entry.answer} overall", int(hidden[node])
             continue
-        route = routes[node]
+        route, tested = routes[node], 0
         for child in range(end - 1, first - 1, -1):
             condition, branch = tree.condition(child), entries[child]
-            takes_missing, tested = condition.missing > 0, sum(1 << column for column in condition.columns)
+            takes_missing, tested = condition.missing > 0, tested or sum([1 << column for column in condition.columns])
             branch.depth, branch.test = entry.depth + 1, describe_test(tree.schema, condition)
             if kinds[node] != IS_MISSING and takes_missing and tested & ~known:
                 spread |= route == SPREAD

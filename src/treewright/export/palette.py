@@ -71,5 +71,6 @@ class Palette:
         if not self.names or not total:
             return ""
         largest = sorted((-rows, code) for code, rows in enumerate(entry.counts) if rows)
-        words = [f"{self.names[code]}: {percent(-rows / total)}" for rows, code in largest[:_MOST_SHARES_NAMED]]
+        named = sorted(code for _, code in largest[:_MOST_SHARES_NAMED])
+        words = [f"{self.names[code]}: {percent(entry.counts[code] / total)}" for code in named]
         return ", ".join(words) + (", …" if len(largest) > len(words) else "")

@@ -90,7 +90,7 @@ class _Boxes:
         self.entries, self.parents = entries, parents(entries)
         self.tests = [wrap(entry.test, _BOX_TEXT) for entry in entries]
         self.answers = [wrap(entry.answer, _BOX_TEXT) if entry.is_end and entry.answer else [] for entry in entries]
-        self.evidence = [wrap(entry.caption, _BOX_TEXT) if entry.caption else [] for entry in entries]
+        self.evidence = [[line for part in entry.captions for line in wrap(part, _BOX_TEXT)] for entry in entries]
         self.widths = [
             2 * _BOX_PADDING + max(80, *map(text_width, test + evidence), *(text_width(line, True) for line in answer))
             for test, answer, evidence in zip(self.tests, self.answers, self.evidence, strict=True)
@@ -148,7 +148,7 @@ class _Boxes:
         entry, width = self.entries[position], self.widths[position]
         fill, stroke = (palette.fill(entry), palette.colour(entry)) if entry.is_end else ("#fff", LINE)
         canvas.add(f"<g><title>{escape(palette.shares(entry) or entry.answer, quote=False)}</title>")
-        fill, dashes = ("#fff", ' stroke-dasharray="5 3"') if entry.is_folded else (fill, "")
+        fill, dashes = ("#fff", ' stroke-dasharray="5 3"') if entry.n_folded else (fill, "")
         canvas.box(x - width / 2, y, width, height, fill, f' rx="7" stroke="{stroke}"{dashes}')
         y += 3
         for lines, style in ((self.tests[position], ""), (self.answers[position], _BOLD)):

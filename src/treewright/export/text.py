@@ -56,7 +56,7 @@ def _lines(entries: list[Entry]) -> list[str]:
     answer_width = _widest([width(entry.answer) for _, entry in ends], _WIDEST_ANSWER)
     for (position, entry), cells in zip(ends, widths, strict=True):
         gap = " " * (test_width - cells)
-        tests[position] += f"{gap}  → {pad(entry.answer, answer_width)}  {entry.evidence}".rstrip()
+        tests[position] += f"{gap}  → {pad(entry.answer, answer_width)}  {entry.caption}".rstrip()
     return tests
 
 

@@ -10,7 +10,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.errors import Note
 from treewright.data.encoding import UnseenCategories, encode_row
 from treewright.data.schema import Label, Schema
-from treewright.export.captions import percent
+from treewright.export.captions import class_names, percent
 from treewright.export.outline import node_captions, rule_caption
 from treewright.export.phrases import describe_condition, describe_conditions, describe_test, format_name, format_value
 from treewright.inspection.counterfactual import smallest_change
@@ -213,5 +213,5 @@ def _explain_cases(result: Explanation, cases: Any, values: Array) -> None:
             for index in precedent.differing
         )
         evidence = f"case {precedent.case + 1}, {percent(precedent.similarity)} alike"
-        answer = format_value(schema.target, precedent.label)
+        answer = class_names(schema)[precedent.label]
         result.sources.append(Source(differences or "the same in every column", precedent.share, answer, evidence))

@@ -12,6 +12,7 @@ from treewright.data.table import Table
 from treewright.data.tables import table_for
 from treewright.export.captions import counted, pad, width
 from treewright.export.phrases import printable
+from treewright.inspection.performance import Performance
 from treewright.model.base import Model
 from treewright.model.forest import Forest
 from treewright.model.importing import as_model
@@ -172,11 +173,11 @@ def by_permutation(
     if max_rows is not None and len(table) > max_rows:
         table = table.take(np.sort(generator.choice(len(table), max_rows, replace=False)))
     weights, target = table.weights / table.weights.sum(), table.target
-    spread = float(np.sqrt(weights @ (target - weights @ target) ** 2)) or 1.0
+    spread = 1.0 if table.schema.is_classification else Performance(table.schema, target, target, weights).baseline_rmse
 
     def loss(values: Array) -> Array:
         answers = model.answers(values, n_jobs).reshape(-1, len(table))
-        errors = answers != target if table.schema.is_classification else ((answers - target) / spread) ** 2
+        errors = answers != target if table.schema.is_classification else ((answers - target) / (spread or 1)) ** 2
         return (errors * weights).sum(axis=1)
 
     # Several shuffles go in one call where the table is small, since a call has its own cost.

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from treewright.data.cells import encode_value
-from treewright.export.captions import amount, counted, listed, pad, percent, width
+from treewright.export.captions import amount, class_names, counted, listed, pad, percent, width
 from treewright.export.phrases import format_label, format_name, format_value
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ def _table(rows: list[tuple[str, ...]]) -> list[str]:
 
 
 def _answer(explanation: "Explanation", answer: Any) -> str:
-    return format_label(answer) if explanation.probabilities else amount(answer, _DIGITS)
+    if not explanation.probabilities:
+        return amount(answer, _DIGITS)
+    return class_names(explanation.schema)[explanation.schema.target.codes[answer]]
 
 
 def _headline(explanation: "Explanation") -> str:
@@ -43,7 +45,11 @@ def _headline(explanation: "Explanation") -> str:
         return line
     scores = explanation.probabilities.items()
     tied = [label for label, score in scores if label != explanation.prediction and score >= explanation.score - 1e-9]
-    tie = f"; tied with {listed(list(map(format_label, tied)))}, and the first class wins" if tied else ""
+    tie = (
+        f"; tied with {listed([_answer(explanation, label) for label in tied])}, and the first class wins"
+        if tied
+        else ""
+    )
     return f"{line} (probability {percent(explanation.score)}{tie})"
 
 
@@ -85,6 +91,9 @@ def _sources(explanation: "Explanation", noun: str, plural: str) -> list[str]:
     rows: list[tuple[str, ...]] = [
         (f"{percent(source.share):>4}", source.test, f"→ {source.answer}", source.evidence) for source in shown
     ]
+    if explanation.kind == "cases":
+        # How a case differs can run long, so it goes last.
+        rows = [(share, answer, evidence, test) for share, test, answer, evidence in rows]
     if rest:
         share = percent(sum(source.share for source in rest))
         rows.append((f"{share:>4}", counted(len(rest), f"other {noun}", f"other {plural}"), "", ""))
@@ -115,7 +124,7 @@ def _forest(explanation: "Explanation") -> list[str]:
         rows.append((sum(part for _, part in rest), counted(len(rest), "other column")))
     rows.append((explanation.score, "in all"))
     if explanation.probabilities:
-        heading = f"What each column adds to the probability of {format_label(explanation.prediction)}:"
+        heading = f"What each column adds to the probability of {_answer(explanation, explanation.prediction)}:"
         figures = [f"{abs(figure):.1%}" for figure, _ in rows]
     else:
         heading = "What each column adds to the answer:"

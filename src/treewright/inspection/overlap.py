@@ -11,25 +11,24 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright.data.table import Table
 
-_MOST_ROWS, _MOST_COLUMNS = 2048, 32
+_MOST_ROWS, _MOST_COLUMNS = 1024, 64
+_FACTORS = np.cumprod(np.full(_MOST_COLUMNS + 1, 0x9E3779B97F4A7C15, np.uint64))
 # A few rows of any table have an identical twin.
 _TWINS_ALLOWED = 2
 
 
-def _digests(table: Table, rows: Array | slice) -> Array:
-    columns = slice(None, None, -(-table.values.shape[1] // _MOST_COLUMNS) or 1)
+@np.errstate(over="ignore")
+def _digests(table: Table, stride: int = 1) -> Array:
+    values = table.values[::stride, :: -(-table.values.shape[1] // _MOST_COLUMNS) or 1]
     # As float32, so that rows keep their digests whichever float they are passed as.
-    with np.errstate(over="ignore"):
-        cells = np.column_stack((table.values[:, columns][rows], table.target[rows])).astype(np.float32) + 0.0
-    bits = np.where(np.isnan(cells), np.float32(np.nan), cells).view(np.uint32).astype(np.uint64)
-    return bits @ np.cumprod(np.full(bits.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+    cells = np.empty((values.shape[1] + 1, len(values)), np.float32)
+    cells[:-1], cells[-1] = values.T, table.target[::stride]
+    return np.einsum("i,ij->j", _FACTORS[: len(cells)], cells.view(np.uint32))
 
 
 def sample_rows(table: Table) -> Array:
-    """Digests of rows spread over the whole table."""
-    if len(table) <= _MOST_ROWS:
-        return _digests(table, slice(None))
-    return _digests(table, np.random.default_rng(0).choice(len(table), _MOST_ROWS, replace=False))
+    """Digests of rows spread over the whole table. This is part of every fit, so it must take only microseconds."""
+    return _digests(table, -(-len(table) // _MOST_ROWS) or 1)
 
 
 def overlaps(sample: Array, table: Table) -> bool:
@@ -41,6 +40,6 @@ def overlaps(sample: Array, table: Table) -> bool:
         return False
     _, repeats = np.unique(sample, return_counts=True)
     chance = repeats[repeats > 1].sum() / len(sample)
-    matches = int(np.isin(_digests(table, slice(None)), sample).sum())
+    matches = int(np.isin(_digests(table), sample).sum())
     deviation = math.sqrt(len(table) * chance * (1 - chance) * (1 + 2 * len(table) / len(sample)))
     return matches == len(table) or matches > len(table) * chance + 3 * deviation + _TWINS_ALLOWED

@@ -57,7 +57,7 @@ def size_chart(schema: Schema, curve: list[Point]) -> dict[str, Any]:
     span = max(float(np.ptp(scores)), 0.02)
     unit = 10.0 ** math.floor(math.log10(span / 4))
     step = unit * next(factor for factor in (1, 2, 5, 10) if span / (unit * factor) <= 5)
-    first, last = math.floor(scores.min() / step + 1e-9), math.ceil(scores.max() / step - 1e-9)
+    first, last = math.floor(scores.min() / step + 0.05), math.ceil(scores.max() / step - 0.05)
     levels = np.arange(first - (first == last), last + 1) * step
     wide = sizes[-1] > 16
     factors = (1, 2, 5) if sizes[-1] < 500 else (1,)

@@ -30,8 +30,8 @@ class _Cells(NamedTuple):
     familiar: Array
 
 
-def looks_seen(model: Model, table: Table) -> bool:
-    """True if the rows seem to be, to include or to be among the training rows, or if the model has no way to tell."""
+def looks_seen(model: Model, table: Table, in_doubt: bool = True) -> bool:
+    """Whether the rows seem to be, to include or to be among the training rows. `in_doubt` if there are no counts."""
     if was_fitted_on(model, table):
         return True
     while isinstance(model, RuleSet) and model.fallback is not None:
@@ -41,8 +41,12 @@ def looks_seen(model: Model, table: Table) -> bool:
         return bool(np.mean([not model.precedents(row)[0].differing for row in rows]) > 0.5)
     members = list(_cells(model, table))
     if not members:
-        return True
-    if isinstance(model, Forest) and any(np.isclose(cells.recorded.sum(), table.weights.sum()) for cells in members):
+        return in_doubt
+    if (
+        in_doubt
+        and isinstance(model, Forest)
+        and any(np.isclose(cells.recorded.sum(), table.weights.sum()) for cells in members)
+    ):
         # Bagging draws as many rows as the table has.
         return True
     return _includes(members) or _is_among(members)

@@ -20,6 +20,7 @@ from treewright.export.svg import to_svg
 from treewright.inspection.importance import by_impurity
 from treewright.model.base import Model
 from treewright.model.forest import Forest
+from treewright.model.rules import RuleSet
 from treewright.model.tree import Tree
 from treewright.reporting.assessment import Assessment, size_unit
 from treewright.reporting.figures import confusion, error_sizes, leading_rules, score_text, size_chart
@@ -27,7 +28,7 @@ from treewright.reporting.payload import MOST_NODES, payload
 
 _MOST_LEAVES = 20_000
 _FOREST_TREES, _FOREST_LEAVES = 3, 200
-_PICTURE_LEAVES, _PICTURE_DEPTH, _PICTURE_WIDTH = (10, 7, 5), 4, 1120
+_PICTURE_LEAVES, _PICTURE_DEPTH, _PICTURE_WIDTH = (10, 7, 5), 5, 1120
 _OPEN_ROWS = 25
 _MOST_IMPORTANCES = 15
 _KINDS = {Kind.BOOLEAN: "true or false", Kind.ORDERED: "ordered category", Kind.DATETIME: "date and time"}
@@ -135,6 +136,9 @@ def _fields(model: Model, table: Table | None) -> Iterator[dict[str, Any]]:
 
 def _importances(model: Model, assessment: Assessment) -> dict[str, Any] | None:
     shares, losses = by_impurity(model), assessment.permutation
+    if isinstance(model, RuleSet) and losses is not None:
+        # Rules have no splits, so their shares are only a rough stand-in for this.
+        shares = None
     leading = losses if shares is None else shares
     if leading is None or not model.used_columns:
         return None

@@ -1,6 +1,9 @@
 """A model as the data that the report's script runs. `templates/engine.js` reads it."""
 
+import base64
+import json
 import math
+import zlib
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,9 @@ from treewright.model.rules import RuleSet
 from treewright.model.tree import Tree
 
 # About 15 MB of page.
-MOST_NODES = 600_000
+MOST_NODES = 3_000_000
+# Beyond this, trees are compressed, so that the page can still be sent by email.
+_MOST_PLAIN_NODES = 50_000
 
 
 def payload(model: Model) -> dict[str, Any] | None:
@@ -36,7 +41,8 @@ def payload(model: Model) -> dict[str, Any] | None:
         layer = layer.fallback
     if isinstance(layer, Tree | Forest):
         trees, weights = layer.members
-        layers.append({"kind": "trees", "trees": list(map(_tree, trees)), "weights": weights.tolist()})
+        convert = _tree if layer.n_nodes <= _MOST_PLAIN_NODES else _compressed_tree
+        layers.append({"kind": "trees", "trees": list(map(convert, trees)), "weights": weights.tolist()})
         figures += [trees[0].value[:, 0].min(), trees[0].value[:, 0].max()]
     elif layer is not None:
         return None
@@ -55,18 +61,22 @@ def _column(column: Column) -> dict[str, Any]:
 
 
 def _tree(tree: Tree) -> dict[str, Any]:
-    """`Splits` as they are, with each leaf's answer as a place in a list of the distinct ones."""
+    """`Splits`, with each leaf's answer as a place in a list of the distinct ones."""
     answers = np.ascontiguousarray(tree.value[tree.is_leaf])
     keys = answers.view(f"V{answers.itemsize * answers.shape[1]}").ravel()
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
     answer = np.zeros(tree.n_nodes, np.int64)
     answer[tree.is_leaf] = places
     arrays = tree.splits._asdict() | {"answer": answer, "answers": answers[firsts]}
-    if not len(tree.splits.items):
-        del arrays["first_item"]
+    # Counts repeat where running totals do not, and so compress far better.
+    arrays["n_children"], arrays["n_items"] = np.diff(arrays.pop("first_child")), np.diff(arrays.pop("first_item"))
     if tree.spreads:
         arrays["share"] = tree.share
     return {name: array.tolist() for name, array in arrays.items()}
+
+
+def _compressed_tree(tree: Tree) -> str:
+    return base64.b64encode(zlib.compress(json.dumps(_tree(tree), separators=(",", ":")).encode(), 4)).decode()
 
 
 def _condition(condition: Condition) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from treewright._runtime.files import PathLike, write_text
 from treewright.data.table import Table
 from treewright.data.tables import table_for
 from treewright.inspection.overlap import overlaps
-from treewright.inspection.provenance import was_fitted_on
 from treewright.model.base import Model
 from treewright.model.importing import as_model
 from treewright.reporting.assessment import assess
@@ -49,11 +48,9 @@ def report(
         raise TreewrightError("X and y go together. Pass both, or neither, and give the file's name as path=.")
     table, complete = (None, False) if X is None else read_rows(fitted, X, y, sample_weight)
     if held_out is None and table is not None:
-        samples = getattr(model, "_rows_seen", None)
-        if samples is not None and complete:
-            held_out = not any(overlaps(sample, table) for sample in samples) and not was_fitted_on(fitted, table)
-        else:
-            held_out = not looks_seen(fitted, table)
+        samples = getattr(model, "_rows_seen", ()) if complete else ()
+        seen = any(overlaps(sample, table) for sample in samples) or looks_seen(fitted, table, in_doubt=not samples)
+        held_out = not seen
     page = build(fitted, table, not held_out, refitter(model) if complete else None, title, complete)
     if path is not None:
         write_text(path, page)

@@ -39,6 +39,21 @@ function encode(column, typed) {
   return Number(number);
 }
 
+async function inflated(text) {
+  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+// Waits only if the trees were compressed.
+async function unpack(model) {
+  const trees = model.layers.at(-1).trees ?? [];
+  const offsets = (sizes, total) => [total, ...sizes.map((size) => (total += size))];
+  for (const [number, given] of trees.entries()) {
+    const tree = typeof given === "string" ? await inflated(given) : given;
+    trees[number] = { ...tree, first_child: offsets(tree.n_children, 1), first_item: offsets(tree.n_items, 0) };
+  }
+}
+
 function weightedSum(columns, coefficients, values) {
   return columns.reduce((sum, column, term) => sum + coefficients[term] * values[column], 0);
 }

@@ -105,20 +105,25 @@ function drawChances({ scores, answer }) {
 }
 
 function drawPath(reached) {
-  const trees = model.layers.at(-1).trees ?? [];
   const firstTree = model.layers.length - 1;
-  const inForest = trees.length > 1 && reached.at(-1).member > firstTree;
-  const steps = reached.filter((step) => entryAt.get(`${step.member}/${step.index}`)?.depth && (!inForest || step.member <= firstTree));
-  const items = steps.slice(0, MOST_STEPS).map((step) => {
+  const nTrees = model.layers[firstTree].trees?.length ?? 0;
+  const inForest = nTrees > 1 && reached.at(-1).member > firstTree;
+  const items = [];
+  for (const step of reached) {
     const entry = entryAt.get(`${step.member}/${step.index}`);
+    const isRule = model.layers[step.member]?.rules && step.index >= 0;
+    if (!entry || step.member > firstTree || items.length === MOST_STEPS) continue;
+    if (!isRule && step.index <= 0) {
+      if (step.member > 0) items.push(element("li", "", "no rule applies"));
+      continue;
+    }
+    const item = element("li", "", isRule ? entry.test.replace(/^(\d+)\./, "rule $1:") : entry.test.replace(/ \*$/, ""));
     const remarks = [step.missing && "the value is missing", step.share < 1 && `${percent(step.share)} of the row`].filter(Boolean);
-    const test = step.index === 0 && inForest ? "in the first tree" : entry.test.replace(/ \*$/, "");
-    const item = element("li", "", step.index >= 0 && model.layers[step.member]?.rules ? `rule ${test}` : test);
     if (remarks.length) item.append(element("span", "faint", ` (${remarks.join("; ")})`));
     if (entry.answer) item.append(" → ", element("b", "", entry.answer));
-    return item;
-  });
-  const heading = inForest ? `The path, in one of the ${trees.length} trees that vote` : "The path";
+    items.push(item);
+  }
+  const heading = inForest ? `The path in the first of the ${nTrees} trees that vote` : "The path";
   byId("path").replaceChildren(...(items.length ? [element("h3", "", heading), element("ol", "", ...items)] : []));
 }
 
@@ -143,14 +148,19 @@ function answerForm() {
   drawPath(result.reached);
 }
 
-if (model) {
-  byId("row").onsubmit = (event) => event.preventDefault();
+function startForm() {
   byId("row").oninput = () => {
     answerForm();
     taken.forEach((entry) => (entry.open = true));
     drawOutline();
   };
   answerForm();
+  // Nothing is highlighted until the reader changes a value.
   taken.clear();
 }
+
 drawOutline();
+if (model) {
+  byId("row").onsubmit = (event) => event.preventDefault();
+  unpack(model).then(startForm);
+}
