@@ -108,3 +108,15 @@ def test_threads_and_the_order_of_rows_change_nothing():
     X, y, order = rng.integers(6, size=(9000, 6)), rng.integers(3, size=6000), rng.permutation(6000)
     first = tw.CaseClassifier(n_jobs=1).fit(X[:6000], y).predict_proba(X[6000:])
     assert tw.CaseClassifier(n_jobs=2).fit(X[order], y[order]).predict_proba(X[6000:]) == pytest.approx(first)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_loaded_base_takes_rows_that_still_have_their_identifier(named, tmp_path):
+    rows = [{"name": f"n{index}", "size": index / 2} for index in range(70)]
+    X, y = rows if named else [list(row.values()) for row in rows], [index > 30 for index in range(70)]
+    tw.save(tw.CaseClassifier().fit(X[:60], y[:60]), tmp_path / "cases.tw")
+    estimator = (
+        tw.CaseClassifier.load(tmp_path / "cases.tw").partial_fit(X[60:69], y[60:69]).partial_fit(X[69:], y[69:])
+    )
+    assert estimator.model_.schema == tw.CaseClassifier().fit(X, y).model_.schema
+    assert estimator.predict(X).tolist() == y

@@ -136,6 +136,7 @@ def test_an_index_column_is_left_out_once_it_shows_itself():
         assert estimator.model_.schema.names == (("id", "colour") if index < 40 else ("colour",))
     estimator.partial_fit({"colour": "r"}, "late")
     assert estimator.model_.counts[0].tolist() == [30, 31]
+    assert estimator.partial_fit({"id": 7, "colour": "r"}, "late").model_.schema.names == ("id", "colour")
 
 
 def test_a_settled_tree_is_kept_without_the_builder(monkeypatch):
@@ -197,7 +198,14 @@ def test_rows_without_a_label_or_weight_are_absent():
     text = tw.to_text(estimator)
     with pytest.warns(tw.Note, match="Left out 1 row"):
         estimator.partial_fit([["teal"], ["pink"]], [None, "c"], sample_weight=[1, 0])
+    estimator.partial_fit([["teal"]], ["c"], sample_weight=[0]).partial_fit(np.empty((0, 1)), [])
     assert tw.to_text(estimator) == text
+
+
+def test_na_among_numbered_classes_is_no_class():
+    X, y = [[index / 2] for index in range(50)], ["NA", "1", "2", "1", "NA"] * 10
+    estimator = stream(np.random.default_rng(0), X, y, sizes=[1])
+    assert tw.to_text(estimator) == tw.to_text(tw.ID3Classifier().fit(X, y))
 
 
 def test_an_interrupted_update_is_made_again(monkeypatch):

@@ -13,7 +13,7 @@ from treewright.data.table import Table
 from treewright.data.tables import table_for
 from treewright.ensemble.cases import Cases
 from treewright.learners.incremental import IncrementalTree
-from treewright.learners.incremental.memory import Memory, unpack_rows
+from treewright.learners.incremental.memory import Memory, checked, unpack_rows
 from treewright.learners.incremental.rows import Rows
 from treewright.model.base import Model
 from treewright.model.cases import CaseBase
@@ -36,7 +36,8 @@ def resume(path: PathLike) -> Memory:
 
 def memory_of(state: LearningState, path: PathLike) -> Memory:
     if isinstance(state.model, CaseBase):
-        return _memory_of_cases(state.model)
+        with reporting_damage(path):
+            return _memory_of_cases(state.model)
     if not state.data:
         raise TreewrightError(
             f"{path} holds no learning state. Make it with --learner incremental or cases;"
@@ -59,7 +60,7 @@ def _memory_of_cases(model: CaseBase) -> Memory:
         learner.n_estimators = len(model.forest.trees)
     cases, labels = np.nonzero(model.counts)
     table = Table(model.schema, model.values[cases], labels.astype(np.int32), model.counts[cases, labels])
-    return Memory(learner, Rows.of_table(table), model)
+    return Memory(learner, checked(Rows.of_table(table)), model)
 
 
 def save_memory(memory: Memory, path: PathLike) -> None:
@@ -82,7 +83,9 @@ def update_file(
                 raise TreewrightError(f"There is no column {name!r}.{suggestion(name, frame.columns)} Add it.")
         X, y, weights = frame.drop(target, *filter(None, [weight])), frame[target], frame[weight] if weight else None
         extra = [
-            name for name in X.columns if old.schema.named and name.strip() not in map(str.strip, rows.inputs.names)
+            name
+            for name in X.columns
+            if old.schema.named and name.strip() not in map(str.strip, rows.inputs.input_names)
         ]
         rows.add(X.drop(extra), y, weights, strict=True)
         if rows.n_rows == n_before:

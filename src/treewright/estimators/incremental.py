@@ -1,17 +1,14 @@
 """Estimators that take more rows at any time."""
 
-import warnings
 from dataclasses import fields
 from typing import Any, ClassVar, Self
-
-import numpy as np
-from sklearn.exceptions import DataConversionWarning
 
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.files import PathLike
 from treewright.data.sources import source_of
 from treewright.ensemble.updating import resume
-from treewright.estimators.base import Classifier
+from treewright.estimators.base import Classifier, warn_of_column_vector
+from treewright.inspection.overlap import sample_rows
 from treewright.learners.incremental import IncrementalTree
 from treewright.learners.incremental.memory import KeepsLearning, Memory
 from treewright.learners.incremental.rows import Rows
@@ -25,14 +22,14 @@ class GrowingClassifier(Classifier):
     _learner: ClassVar[type[KeepsLearning]]
     _memory: Memory
 
-    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Forget the earlier rows, and learn from these."""
         memory = self._start(X, y, sample_weight, None)
         _ = memory.model
         self._memory = memory
         return self
 
-    def partial_fit(self: Any, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows, which may bring new categories and classes. If any is refused, none is learnt.
 
         X is a table, or one row as a dict with y as its label. `classes` names classes that are yet to come.
@@ -64,6 +61,10 @@ class GrowingClassifier(Classifier):
     def model_(self) -> Model:  # type: ignore[override]
         return self._memory.model
 
+    @property
+    def _rows_seen(self) -> list[Any]:  # type: ignore[override]
+        return [sample_rows(self._memory.rows.table())]
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_memory" in vars(self)
 
@@ -74,9 +75,7 @@ class GrowingClassifier(Classifier):
 
     def _start(self: Any, X: Any, y: Any, sample_weight: Any, classes: Any) -> Memory:
         learner, source = self._copy_settings(), source_of(X)
-        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        warn_of_column_vector(y)
         rows = Rows.empty(source, self.categorical_features, self.keep_identifiers)
         rows.add(source, y, sample_weight, classes)
         return Memory(learner, rows)

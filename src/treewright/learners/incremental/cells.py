@@ -119,6 +119,8 @@ def holds_large_integers(vector: Vector) -> bool:
 
 def first_cell(cells: Any) -> Any:
     """By the quickest way for each library. NumPy's dates are left as they are."""
+    if type(cells) is list or type(cells) is tuple:
+        return cells[0]
     if type(cells) is np.ndarray:
         return cells.item(0) if cells.dtype.kind not in "Mm" and cells.dtype != np.float32 else cells[0]
     if hasattr(cells, "iloc"):

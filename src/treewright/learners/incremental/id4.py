@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright._runtime.progress import progress
 from treewright._runtime.threads import checkpoint
 from treewright.data.table import Table
 from treewright.learners.incremental.id5r import branches_of, deal
@@ -29,6 +31,9 @@ class _Learning(Node):
     def question(self) -> tuple[int, int]:
         return self.kind, self.column
 
+    def test(self) -> tuple[int, int, float, int]:
+        return self.kind, self.column, self.threshold, self.missing
+
 
 class ID4:
     """The tree depends on the order of the rows, but not on how they are cut into batches."""
@@ -40,22 +45,29 @@ class ID4:
         self.update(table)
 
     def update(self, table: Table) -> None:
-        first, changed = self.root.n_rows, False
-        waiting = [(self.root, np.arange(first, len(table)), 0)]
-        while waiting:
-            checkpoint()
-            node, rows, depth = waiting.pop()
-            before = (*node.question(), node.threshold, node.missing), node.children
-            rows, branches = self._receive(table, node, rows, may_split=depth != self.max_depth)
-            changed |= before[0] != (*node.question(), node.threshold, node.missing) or before[1] is not node.children
-            waiting += [(node.children[branch], own, depth + 1) for branch, own in deal(rows, branches).items()]  # type: ignore[misc]
-        if changed:
+        first = self.root.n_rows
+        if self._pass_down(table, np.arange(first, len(table))):
             first, self.tree = 0, tree_from_nodes(table.schema, self.root)
         # Leaves count every row that the tree now sends to them, so that what they show is true.
         leaves = (self.tree.is_leaf.cumsum() - 1)[arrivals(self.tree, table.values[first:]).leaves]
         counts = self.tree.leaf_counts.copy()
         np.add.at(counts, (leaves, table.target[first:]), table.weights[first:])
         self.tree = replace(self.tree, leaf_counts=counts)
+
+    def _pass_down(self, table: Table, new_rows: Array) -> bool:
+        """Says whether any split has changed."""
+        waiting: list[tuple[Any, Array, int]] = [(self.root, new_rows, 0)]
+        changed = False
+        with progress("Learning", len(new_rows)) as advance:
+            while waiting:
+                checkpoint()
+                node, rows, depth = waiting.pop()
+                test, children = node.test(), node.children
+                seen, branches = self._receive(table, node, rows, may_split=depth != self.max_depth)
+                changed |= node.test() != test or node.children is not children
+                waiting += [(node.children[branch], own, depth + 1) for branch, own in deal(seen, branches).items()]
+                advance(len(rows) - len(seen))
+        return changed
 
     def _receive(self, table: Table, node: _Learning, rows: Array, may_split: bool) -> tuple[Array, Array]:
         """Review the node as its new rows arrive. Returns those that its present children see, with their branches."""
@@ -83,8 +95,7 @@ class ID4:
             part = slice(start - spells[-1][0], end)
             x, end = table.values[seen[part], split.column], part.start
             branches[part] = branches_of(split.kind, split.threshold, split.missing, x)
-        latest = spells[0][1]
-        node.kind, node.column, node.threshold, node.missing = *latest.question(), latest.threshold, latest.missing
+        node.kind, node.column, node.threshold, node.missing = spells[0][1].test()
         return seen, branches
 
     def _best_split(self, table: Table, rows: Array) -> _Learning:

@@ -112,7 +112,7 @@ class ID5R:
         leaf = counts[self.leaf_number[node]]
         # A leaf is mixed only if its rows are all alike, and one more of the same leaves it so.
         was_mixed = np.count_nonzero(leaf) > 1
-        more_of_the_same = was_mixed and np.array_equal(*table.values[[row, place.rows[0]]], equal_nan=True)
+        more_of_the_same = was_mixed and np.array_equal(table.values[row], table.values[place.rows[0]], equal_nan=True)
         leaf[label] += weight
         if np.count_nonzero(leaf) > 1 and place.depth != self.max_depth and not more_of_the_same:
             doubted[node] = place

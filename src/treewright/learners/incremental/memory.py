@@ -16,6 +16,7 @@ from treewright.model.base import Model
 from treewright.model.storage import LearningState
 from treewright.model.storage.archive import Shelf
 from treewright.model.storage.records import Damage, demand, from_data, to_data
+from treewright.model.storage.schemas import check_inputs
 
 # Asking for a model looks like reading, so several threads may do it at once.
 _updating = threading.RLock()
@@ -38,8 +39,8 @@ class KeepsLearning(Learner):
 
     def own_settings(self) -> dict[str, Any]:
         """The settings that shape the model, as against those that say how to read rows or how many threads to use."""
-        common = {field.name for field in fields(Learner)}  # type: ignore[arg-type]
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in common}  # type: ignore[arg-type]
+        common = {field.name for field in fields(Learner)}
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in common}
 
 
 class Memory:
@@ -100,8 +101,14 @@ def unpack_rows(state: LearningState) -> Rows:
     declared = from_data(tuple[str | int | float | bool, ...], data.get("declared"), "the list of its classes")
     origin = from_data(Origin, data.get("origin"), "the record of its rows")
     rows = Rows(origin, cells, np.stack([*columns, weights], axis=1), declared)
+    check_inputs(rows.inputs)
+    demand(origin.keep_identifiers or not origin.left_out, "the record of its rows is malformed")
+    return checked(rows)
+
+
+def checked(rows: Rows) -> Rows:
     try:
-        demand(len(rows.table()) == len(weights), "some of its rows have no class")
+        rows.table()
     except TreewrightError as error:
         raise Damage("its rows do not make a table") from error
     return rows

@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from treewright._runtime.arrays import Array, offsets
+from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, note
 from treewright.data.cells import CellError, encode_value
-from treewright.data.columns import MAX_CATEGORIES, SHORT_TABLE
+from treewright.data.columns import MAX_CATEGORIES
 from treewright.data.encoding import find_columns, refuse_repeated_names
-from treewright.data.moments import DAY
 from treewright.data.numerals import EXACT
-from treewright.data.schema import Column, Kind, Schema
+from treewright.data.schema import Column, Kind, LeftOut, Schema
 from treewright.data.sources import Source, choose_columns, source_of
 from treewright.data.table import Table
 from treewright.data.tables import make_table
-from treewright.data.targets import CLASSIFICATION, row_weights, target_series
+from treewright.data.targets import CLASSIFICATION, infer_target, row_weights, target_series
 from treewright.data.values import plain
 from treewright.data.vectors import Coded, Vector
-from treewright.learners.incremental.cells import AMOUNTS, Cells, first_cell, holds_large_integers
+from treewright.learners.incremental.cells import Cells, first_cell, holds_large_integers
+from treewright.learners.incremental.reading import Reading, with_room
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,8 @@ class Origin:
     named: bool = True
     typed: bool = True
     keep_identifiers: bool = False
-
-
-def _with_room(array: Array, n_kept: int, n_wanted: int) -> Array:
-    if n_wanted <= len(array):
-        return array
-    larger = np.zeros((max(n_wanted, n_kept + n_kept // 2), *array.shape[1:]), array.dtype)
-    larger[:n_kept] = array[:n_kept]
-    return larger
+    # Columns that were left out before the rows came here, and so stay out.
+    left_out: tuple[LeftOut, ...] = ()
 
 
 class Rows:
@@ -51,8 +45,10 @@ class Rows:
         self.origin, self.cells, self.stored, self.n_rows = origin, cells, stored, len(stored)
         # Classes that were announced, whether or not a row has them.
         self.declared = declared
-        self.inputs = Schema(tuple(Column(column.name) for column in cells[:-1]), Column(""), named=origin.named)
-        self._reading: _Reading | None = None
+        self.inputs = Schema(
+            tuple(Column(column.name) for column in cells[:-1]), Column(""), origin.left_out, origin.named
+        )
+        self._reading: Reading | None = None
 
     @classmethod
     def empty(cls, source: Source, categorical_features: Any, keep_identifiers: bool) -> "Rows":
@@ -64,7 +60,6 @@ class Rows:
 
     @classmethod
     def of_table(cls, table: Table) -> "Rows":
-        """Columns that the table left out stay out."""
         schema, stored = table.schema, np.empty((len(table), len(table.schema.columns) + 2))
         cells = []
         for index, column in enumerate(schema.columns):
@@ -72,7 +67,9 @@ class Rows:
             cells.append(own)
         stored[:, -2], stored[:, -1] = table.target, table.weights
         target = Cells(schema.target.name, None, dict(schema.target.codes))
-        return cls(Origin(schema.named, False, True), [*cells, target], stored, schema.target.categories)
+        return cls(
+            Origin(schema.named, False, True, schema.left_out), [*cells, target], stored, schema.target.categories
+        )
 
     def with_column(self, name: str, labels: tuple[str, ...], codes: Array) -> "Rows":
         column = Cells(name, Kind.CATEGORY, {label: code for code, label in enumerate(labels)})
@@ -80,8 +77,8 @@ class Rows:
         return Rows(self.origin, [*self.cells[:-1], column, self.cells[-1]], stored, self.declared)
 
     def table(self) -> Table:
-        if self._reading is None or not self._reading.extend(self):
-            self._reading = _Reading(self, self._infer(strict=False), self._reading)
+        if self._reading is None or not self._reading.extend(self.cells, self.stored[: self.n_rows]):
+            return self._read(strict=False)
         return self._reading.table
 
     def add(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None, strict: bool = False) -> None:
@@ -91,12 +88,12 @@ class Rows:
             self._append(source_of(X), y, sample_weight)
             if classes is not None and not (announced := set(map(plain, classes))).issubset(self.declared):
                 self.declared = tuple(sorted(announced.union(self.declared) - {None}, key=str))
+            # Whatever could make inference fail is tried now, while the rows can still be refused.
             now = [len(column.codes) for column in self.cells]
-            risky = now != sizes and (
-                now[-1] > sizes[-1] or any(a <= MAX_CATEGORIES < b for a, b in zip(sizes, now, strict=True))
-            )
-            if strict or risky or self._reading is None or self.declared is not before["declared"]:
-                self._reading = _Reading(self, self._infer(strict or not before["n_rows"]), self._reading)
+            new_class = now[-1] > sizes[-1] or self.declared is not before["declared"]
+            too_many = now != sizes and any(a <= MAX_CATEGORIES < b for a, b in zip(sizes, now, strict=True))
+            if strict or new_class or too_many or self._reading is None:
+                self._read(strict or not before["n_rows"])
         except BaseException:
             vars(self).update(before)
             for column, size in zip(self.cells, sizes, strict=True):
@@ -106,6 +103,8 @@ class Rows:
 
     def _append(self, source: Source, y: Any, sample_weight: Any) -> None:
         name, labels = target_series(y, source.n_rows)
+        if self.n_rows and sample_weight is not None and not np.asarray(sample_weight).any():
+            return
         weights, labels = row_weights(sample_weight, source.n_rows), labels.coded()
         self.cells[-1].name = self.cells[-1].name or name
         kept = None
@@ -117,7 +116,7 @@ class Rows:
             kept = np.flatnonzero(~absent & (weights > 0))
             labels, weights = labels.take(kept), weights[kept]
         end = self.n_rows + len(weights)
-        self.stored = _with_room(self.stored, self.n_rows, end)
+        self.stored = with_room(self.stored, self.n_rows, end)
         new, positions = slice(self.n_rows, end), self._positions(source)
         waiting: Any = range(len(positions))
         if source.n_rows == 1 and kept is None:
@@ -141,10 +140,10 @@ class Rows:
             at for at, name in enumerate(names) if not source.named or name in source.names or name not in left_out
         ]
         found = dict(zip(needed, find_columns(self.inputs, source, needed), strict=True))
-        if extra := sorted(set(range(len(source.names))) - set(found.values())):
-            raise TreewrightError(
-                f"The column {source.names[extra[0]]!r} was not in the earlier rows. Leave it out, or fit again."
-            )
+        taken = set(found.values())
+        extra = [name for at, name in enumerate(source.names) if at not in taken and name not in left_out]
+        if extra and source.named:
+            raise TreewrightError(f"The column {extra[0]!r} was not in the earlier rows. Leave it out, or fit again.")
         return [found.get(index, -1) for index in range(len(names))]
 
     def _familiar_cells(self, source: Source, positions: list[int]) -> tuple[list[float], list[int]]:
@@ -152,12 +151,12 @@ class Rows:
         values, others = [], []
         for index, position in enumerate(positions):
             column, cell = self.cells[index], first_cell(source.cells(position)) if position >= 0 else None
-            form, value = type(cell), None
+            value = None
             if cell is None and column.codes:
                 value = math.nan
             elif column.kind is Kind.NUMBER:
-                value = cell if form in (float, int) and not abs(cell) >= EXACT else None
-            elif form in (str, int, bool):
+                value = cell if (type(cell) is float or type(cell) is int) and not abs(cell) >= EXACT else None
+            elif type(cell) in (str, int, bool):
                 value = column.codes.get(cell)
             if value is None:
                 others.append(index)
@@ -186,6 +185,22 @@ class Rows:
         except CellError as error:
             raise error.located(vector, kept) from None
 
+    def _read(self, strict: bool) -> Table:
+        table = self._infer(strict)
+        if table.n_unlabelled:
+            # A word such as NA is missing, and no class, where the other classes are numbers.
+            stored = self.stored[: self.n_rows]
+            labels = self.cells[-1].vector(stored[:, -2])
+            found = infer_target(Source([], len(stored), lambda _: labels), "", labels, CLASSIFICATION, None)[1]
+            self.stored, self.n_rows = stored[~np.isnan(found)], len(table)
+        table = replace(table, weights=self.stored[: self.n_rows, -1], n_unlabelled=0)
+        if self.origin.left_out:
+            table = replace(table, schema=replace(table.schema, left_out=self.origin.left_out))
+        if self._reading is not None and self._reading.table.schema == table.schema:
+            table = replace(table, schema=self._reading.table.schema)
+        self._reading = Reading(table, self.cells, self.stored[: self.n_rows])
+        return table
+
     def _infer(self, strict: bool) -> Table:
         stored, origin = self.stored[: self.n_rows], self.origin
         source = Source(
@@ -207,7 +222,7 @@ class Rows:
                     categorical_features=categorical,
                     keep_identifiers=keep_identifiers,
                 )
-                return _with_classes(replace(table, weights=stored[:, -1]), self.declared)
+                return _with_classes(table, self.declared)
             except CellError as error:
                 if strict or error.name in categorical or error.name not in source.names:
                     # After the first batch, a row's place among all the rows would mislead.
@@ -234,48 +249,3 @@ def _with_classes(table: Table, declared: tuple[Any, ...]) -> Table:
     wider = Column(target.name, Kind.BOOLEAN if repr(classes) == "(False, True)" else Kind.CATEGORY, classes)
     codes = np.array([wider.codes[label] for label in target.categories], np.int32)
     return replace(table, schema=replace(table.schema, target=wider), target=codes[table.target])
-
-
-class _Reading:
-    """An inferred table, and how to extend it with rows that bring nothing new."""
-
-    def __init__(self, rows: Rows, table: Table, earlier: "_Reading | None") -> None:
-        if earlier is not None and earlier.table.schema == table.schema:
-            table = replace(table, schema=earlier.table.schema)
-        schema, self.table, self.values, self.target = table.schema, table, table.values, table.target
-        by_position = dict(zip((*schema.positions, schema.n_inputs), (*schema.columns, schema.target), strict=True))
-        self.read_as = [by_position.get(position) for position in range(len(rows.cells))]
-        self.forms = [(column, len(column.codes)) for column in rows.cells]
-        # Whether a column is an identifier can change with any row, and so is not trusted for long.
-        self.most_rows = 0 if schema.left_out or len(table) <= SHORT_TABLE else 4 * len(table)
-        self.dates = [
-            at for at, column in enumerate(schema.columns) if column.kind is Kind.DATE and not rows.cells[at].codes
-        ]
-        self.labelled = np.flatnonzero([column.kind not in AMOUNTS for column in rows.cells])
-        bounds = offsets([len(rows.cells[at].codes) + 1 for at in self.labelled])
-        self.starts, self.meanings = bounds[:-1], np.full(bounds[-1], np.nan)
-        for at, start in zip(self.labelled, self.starts, strict=True) if self.most_rows else ():
-            encoded = table.values[:, at] if at < len(schema.columns) else table.target
-            self.meanings[start + np.fmax(rows.stored[: len(table), at] + 1, 0).astype(np.intp)] = encoded
-
-    def extend(self, rows: Rows) -> bool:
-        """Take in the rows that were added since, unless the schema needs inferring again."""
-        start, end = len(self.table), rows.n_rows
-        if start == end:
-            return True
-        if end > self.most_rows or self.forms != [(column, len(column.codes)) for column in rows.cells]:
-            return False
-        new = rows.stored[start:end, :-1].copy()
-        codes = new[:, self.labelled]
-        new[:, self.labelled] = meant = self.meanings[self.starts + np.fmax(codes + 1, 0).astype(np.intp)]
-        # A label that no earlier row held, or that stands for missing, has no meaning here.
-        if np.count_nonzero(np.isnan(meant)) > np.count_nonzero(np.isnan(codes)):
-            return False
-        if self.dates:
-            new[:, self.dates], clock = np.divmod(new[:, self.dates], DAY)
-            if (clock > 0).any():
-                return False
-        self.values, self.target = _with_room(self.values, start, end), _with_room(self.target, start, end)
-        self.values[start:end], self.target[start:end] = new[:, :-1], new[:, -1]
-        self.table = Table(self.table.schema, self.values[:end], self.target[:end], rows.stored[:end, -1])
-        return True

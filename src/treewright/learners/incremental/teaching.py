@@ -22,7 +22,7 @@ def with_class(tree: Tree, label: Label) -> Tree:
     target = tree.schema.target
     if label in target.codes:
         return tree
-    classes = tuple(sorted((*target.categories, label)))  # type: ignore[type-var]
+    classes = tuple(sorted((*target.categories, label)))
     place = classes.index(label)
     return replace(
         tree,

@@ -49,7 +49,8 @@ def unpack_rules(schema: Schema, data: dict[str, Any], fallback: Model | None) -
 def _suits(schema: Schema, condition: Condition, low: Any, high: Any) -> bool:
     if isinstance(condition, Hyperplane):
         figures = (*condition.coefficients, condition.threshold)
-        return 0 < len(condition.columns) == len(condition.coefficients) and all(map(math.isfinite, figures))
+        usable = all(high[index] > 0 for index in condition.columns) and all(map(math.isfinite, figures))
+        return usable and 0 < len(condition.columns) == len(condition.coefficients)
     index = condition.column
     if isinstance(condition, Among):
         return schema.columns[index].is_nominal and all(0 <= code < high[index] for code in condition.codes)

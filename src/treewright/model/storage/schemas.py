@@ -21,11 +21,15 @@ def unpack_schema(data: Any) -> Schema:
     schema: Schema = from_data(Schema, data, "the schema")
     for column in (*schema.columns, schema.target):
         _check_column(column)
+    check_inputs(schema)
+    demand(schema.is_classification or schema.target.kind is Kind.NUMBER, "the target has no classes")
+    return schema
+
+
+def check_inputs(schema: Schema) -> None:
     demand(len(set(schema.names)) == len(schema.columns), "two columns have the same name")
     positions = {column.position for column in schema.left_out if 0 <= column.position < schema.n_inputs}
     demand(len(positions) == len(schema.left_out), "a column that was left out has an impossible position")
-    demand(schema.is_classification or schema.target.kind is Kind.NUMBER, "the target has no classes")
-    return schema
 
 
 def _check_column(column: Column) -> None:

@@ -112,12 +112,13 @@ def _unpack_items(schema: Schema, shelf: Shelf, oblique: Array, column: Array, n
     in_order[offsets(n_items)[:-1]] = True
     demand(in_order.all(), "a split's categories are out of order")
     terms = np.flatnonzero(is_term)
+    demand((spans(schema)[1][items[terms]] > 0).all(), "a hyperplane uses a column that can hold no value")
     return frozen(items, np.int32), _scattered(len(items), terms, shelf.numbers("coefficients", len(terms)))
 
 
 def _unpack_figures(schema: Schema, shelf: Shelf, n_leaves: Array) -> list[list[Array | None]]:
     """Each tree's leaf counts, and then each of its optional figures."""
-    width, everyone = schema.n_outputs, np.ones(len(n_leaves), np.int32)
+    width = schema.n_outputs
     has_values, has_variance, has_weight = shelf.wholes("figures", len(n_leaves), len(_OPTIONAL), high=2).T
     suits_task = not has_variance.any() if schema.is_classification else has_values.all() and not has_weight.any()
     demand(suits_task, "its leaves do not suit its target")
@@ -128,7 +129,7 @@ def _unpack_figures(schema: Schema, shelf: Shelf, n_leaves: Array) -> list[list[
         return [array[start:end] if end > start else None for start, end in pairwise(bounds)]
 
     figures = [
-        cut("leaf_counts", n_leaves * everyone, width),
+        cut("leaf_counts", n_leaves, width),
         cut("leaf_values", n_leaves * has_values, width, low=0.0 if schema.is_classification else -np.inf),
         cut("leaf_variance", n_leaves * has_variance),
         cut("class_weight", width * has_weight.astype(np.int64)),
@@ -136,5 +137,5 @@ def _unpack_figures(schema: Schema, shelf: Shelf, n_leaves: Array) -> list[list[
     with np.errstate(over="ignore", invalid="ignore"):
         for parts in zip(*figures, strict=True):
             largest = [max(1.0, part.max(), -part.min()) for part in parts if part is not None]
-            demand(np.isfinite(np.prod(largest) * parts[0].size), "its figures are too large to add up")  # type: ignore[union-attr]
+            demand(np.isfinite(np.prod(largest) * parts[0].size), "its figures are too large to add up")
     return figures

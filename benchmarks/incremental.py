@@ -1,0 +1,197 @@
+"""Learning from a stream, remembered cases, and the model file."""
+
+import pickle
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import treewright as tw
+from benchmarks.harness import benchmark, continuous_table, duration, markdown, one_hot, reference_folds, seconds
+from tests.shared import shared_table
+
+
+def shuffled(name):
+    X, y = shared_table(name)
+    order = np.random.default_rng(0).permutation(len(y))
+    return X.iloc[order], y.iloc[order]
+
+
+def per_call(call, items):
+    started = time.perf_counter()
+    for item in items:
+        call(*item)
+    return (time.perf_counter() - started) / len(items)
+
+
+@benchmark("Adding one row to a tree")
+def one_more_row():
+    """The mean time of `partial_fit` for each of the last 300 rows of a shuffled table, given as a one-row pandas frame
+    or as a dict, beside one `ID3Classifier` fit of the whole frame. The tree is brought up to date when it is next
+    used, so "with the tree" also reads `model_` after every row. In brackets: times as fast as the refit."""
+    lines = []
+    for name in ("nursery", "mushroom", "adult", "magic"):
+        X, y = shuffled(name)
+        start = len(y) - 300
+        frames = [(X.iloc[[row]], y.iloc[[row]]) for row in range(start, len(y))]
+        dicts = list(zip(X[start:].to_dict("records"), y[start:], strict=True))
+        refit = seconds(lambda X=X, y=y: tw.ID3Classifier().fit(X, y))
+        line = [name, duration(refit)]
+        for rows, with_tree in ((frames, False), (dicts, False), (frames, True), (dicts, True)):
+            learner = tw.IncrementalTreeClassifier().fit(X[:start], y[:start])
+
+            def add(row, label, learner=learner, with_tree=with_tree):
+                learner.partial_fit(row, label)
+                return with_tree and learner.model_
+
+            each = per_call(add, rows)
+            line.append(f"{duration(each)} ({refit / each:.0f})")
+        lines.append(line)
+    return markdown(["Table", "Refit", "Frame", "Dict", "Frame, with the tree", "Dict, with the tree"], lines)
+
+
+def _prequential(predict, learn, rows):
+    """Accuracy, and the seconds that each quarter of the stream took."""
+    learn(*rows[0])
+    n_right, quarters = 0, []
+    for part in np.array_split(np.arange(1, len(rows)), 4):
+        started = time.perf_counter()
+        for row, label in map(rows.__getitem__, part):
+            n_right += predict(row) == label
+            learn(row, label)
+        quarters.append(time.perf_counter() - started)
+    return n_right / (len(rows) - 1), quarters
+
+
+@benchmark("Streams beside river")
+def streams():
+    """Shuffled rows as dicts, one at a time, beside river's `HoeffdingTreeClassifier` with its defaults, told which
+    columns are categories. "Learn" only adds the rows, and then answers one. "Answer, then learn" predicts each row
+    before learning it, which gives the accuracy; its time is also given for each quarter of the stream. The last table
+    is generated, with 30 numbers."""
+    from river.tree import HoeffdingTreeClassifier
+
+    def ours(algorithm):
+        learner = tw.IncrementalTreeClassifier(algorithm=algorithm)
+        return learner.predict_one, learner.partial_fit
+
+    def river(_):
+        learner = HoeffdingTreeClassifier(
+            nominal_attributes=[key for key, x in rows[0][0].items() if not isinstance(x, float) or x != x] or None
+        )
+        return learner.predict_one, learner.learn_one
+
+    tables = {name: shuffled(name) for name in ("nursery", "mushroom")}
+    tables = {name: list(zip(X.to_dict("records"), y, strict=True)) for name, (X, y) in tables.items()}
+    X, y = continuous_table(1500)
+    names = [f"x{index}" for index in range(30)]
+    tables["continuous"] = [
+        (dict(zip(names, row, strict=True)), int(label)) for row, label in zip(X.tolist(), y, strict=True)
+    ]
+    tw.IncrementalTreeClassifier(algorithm="id4").fit(X[:50], y[:50])
+    lines = []
+    for name, rows in tables.items():
+        for title, start in (("ID5R", ours), ("ID4", ours), ("river", river)):
+            # River takes a missing value as an absent key.
+            known = [({key: x for key, x in row.items() if x == x}, label) for row, label in rows]
+            given = known if start is river else rows
+            predict, learn = start(title.lower())
+            total = per_call(learn, given) * len(rows) + per_call(predict, [given[0][:1]])
+            accuracy, quarters = _prequential(*start(title.lower()), given)
+            rates = (f"{len(rows) / each:,.0f}" for each in (total, sum(quarters)))
+            lines.append(
+                [f"{name} ({len(rows):,})", title, *rates, " / ".join(f"{q:.2f}" for q in quarters), f"{accuracy:.1%}"]
+            )
+    return markdown(
+        ["Table (rows)", "Learner", "Learn, rows/s", "Answer, then learn, rows/s", "Quarters, s", "Accuracy"], lines
+    )
+
+
+@benchmark("Finding similar cases")
+def case_retrieval():
+    """Five neighbours for a tenth of the rows, among the others, on every core. The time covers `fit` and `predict`.
+    scikit-learn's `KNeighborsClassifier` gets the table already one-hot encoded and scaled to a range of 1, and is
+    timed with the quicker of brute force and its own choice. The last table is generated, with 30 numbers."""
+    import pandas as pd
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.preprocessing import minmax_scale
+
+    tables = {name: shared_table(name) for name in ("adult", "nursery", "magic", "letter")}
+    X, y = continuous_table(20_000)
+    lines = []
+    for name, (X, y) in (tables | {"continuous": (pd.DataFrame(X), pd.Series(y))}).items():  # noqa: B020
+        test, encoded, answers = reference_folds(len(y)) == 0, minmax_scale(one_hot(X)), {}
+
+        def timed(learner, rows, labels, test=test, answers=answers):
+            parts = rows[~test], labels[~test], rows[test]
+            return seconds(lambda: answers.update(last=learner.fit(*parts[:2]).predict(parts[2])), 2)
+
+        ours = timed(tw.CaseClassifier(), X, y)
+        our_accuracy, codes = np.mean(answers["last"] == y[test]), pd.factorize(y)[0]
+        theirs = min(timed(KNeighborsClassifier(algorithm=way, n_jobs=-1), encoded, codes) for way in ("brute", "auto"))
+        accuracies = f"{our_accuracy:.1%}", f"{np.mean(answers['last'] == codes[test]):.1%}"
+        lines.append([name, duration(ours), duration(theirs), f"{theirs / ours:.1f}", *accuracies])
+    return markdown(["Table", "treewright", "scikit-learn", "Ratio", "Our accuracy", "Theirs"], lines)
+
+
+@benchmark("Answering an exact repeat")
+def exact_repeats():
+    """Rows drawn from a case base of ten random numbers each: one by `predict_one`, and 20,000 by `predict`."""
+    rng, lines = np.random.default_rng(0), []
+    for n_cases in (1_000, 1_000_000):
+        X = rng.random((n_cases, 10))
+        model, rows = tw.CaseClassifier().fit(X, X[:, 0] > 0.5).model_, X[rng.integers(n_cases, size=20_000)]
+        batch = seconds(lambda model=model, rows=rows: model.predict(rows))
+        one = per_call(model.predict_one, rows[:5000, np.newaxis].tolist())
+        lines.append([f"{n_cases:,}", duration(one), duration(batch / len(rows))])
+    return markdown(["Cases", "One row", "Each row of a batch"], lines)
+
+
+@benchmark("Accuracy of remembered cases")
+def case_accuracy():
+    """Accuracy over three folds, with the mean number of cases kept in brackets."""
+    settings = {"Gower": {}, "Gower, condensed": {"condense": True}, "Forest": {"similarity": "forest"}}
+    lines = []
+    for name in ("breast-w", "car", "colic", "credit-g", "hypothyroid", "segment", "soybean", "spambase", "vote"):
+        X, y = shared_table(name)
+        folds, line = reference_folds(len(y)) % 3, [name]
+        for chosen in settings.values():
+            models = [tw.CaseClassifier(**chosen).fit(X[folds != fold], y[folds != fold]).model_ for fold in range(3)]
+            n_right = sum(
+                (model.predict(X[folds == fold]) == y[folds == fold]).sum() for fold, model in enumerate(models)
+            )
+            line.append(f"{n_right / len(y):.1%} ({np.mean([model.n_cases for model in models]):,.0f})")
+        lines.append(line)
+    return markdown(["Table", *settings], lines)
+
+
+@benchmark("The size of a saved forest")
+def saved_size():
+    """A scikit-learn random forest of 20 trees as its pickle, and the same forest saved by `save`. Times include the
+    file system, and `save` is timed from the imported forest. The regressions are generated, with 10 numbers."""
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    def shared(name):
+        X, y = shared_table(name)
+        return one_hot(X), y
+
+    common, numbers = {"n_estimators": 20, "n_jobs": -1, "random_state": 0}, continuous_table(10_000, 10, 0)
+    forests = {
+        "iris": (RandomForestClassifier(**common), shared("iris")),
+        "adult": (RandomForestClassifier(**common), shared("adult")),
+        "letter, 26 classes": (RandomForestClassifier(**common), shared("letter")),
+        "continuous": (RandomForestClassifier(**common), continuous_table(10_000, 10)),
+        "regression": (RandomForestRegressor(max_features=3, **common), numbers),
+        "regression, leaves of 5": (RandomForestRegressor(max_features=3, min_samples_leaf=5, **common), numbers),
+    }
+    lines = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "forest.tw")
+        for name, (forest, rows) in forests.items():
+            model = tw.from_sklearn(forest.fit(*rows))
+            times = seconds(lambda model=model: tw.save(model, path)), seconds(lambda: tw.load(path))
+            theirs, ours = len(pickle.dumps(forest)), path.stat().st_size
+            sizes = (f"{size / 1000:,.1f} kB" for size in (theirs, ours))
+            lines.append([name, f"{model.n_nodes:,}", *sizes, f"{theirs / ours:.1f}", *map(duration, times)])
+    return markdown(["Forest", "Nodes", "Pickle", "Model file", "Ratio", "Save", "Load"], lines)
