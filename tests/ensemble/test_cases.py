@@ -6,6 +6,7 @@ import pytest
 import treewright as tw
 from tests.random_models import drawn_table
 from tests.shared import needs_shared, shared_table
+from treewright._runtime.jit import Kernel
 from treewright.data.encoding import encode
 from treewright.model.routing import arrivals
 
@@ -120,3 +121,12 @@ def test_a_loaded_base_takes_rows_that_still_have_their_identifier(named, tmp_pa
     )
     assert estimator.model_.schema == tw.CaseClassifier().fit(X, y).model_.schema
     assert estimator.predict(X).tolist() == y
+
+
+@pytest.mark.parametrize("similarity", ["gower", "forest"])
+def test_the_uncompiled_search_gives_the_same_figures(similarity, monkeypatch):
+    X, y = drawn_table(np.random.default_rng(2), n_rows=90)
+    model = tw.CaseClassifier(similarity=similarity, n_estimators=3).fit(X[:80], y[:80]).model_
+    compiled = model.predict_proba(X[75:])
+    monkeypatch.setattr(Kernel, "__call__", Kernel.uncompiled)
+    assert np.array_equal(model.predict_proba(X[75:]), compiled)

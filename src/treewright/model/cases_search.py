@@ -253,7 +253,8 @@ def _gower(cases: Array, case: int, rows: Array, row: int) -> float:
     total, n_compared = 0.0, 0
     for column in range(rows.shape[1]):
         gap = abs(cases[unsigned(case), column] - rows[row, column])
-        total, n_compared = total + _capped(gap), n_compared + (gap == gap)
+        if gap == gap:
+            total, n_compared = total + min(gap, 1.0), n_compared + 1
     return total / n_compared if n_compared else 1.0
 
 
