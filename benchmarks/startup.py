@@ -60,7 +60,7 @@ def whole_process(command, cache=None, first=False):
 @benchmark("Start-up of the command line")
 def startup():
     """`treewright fit FILE` from start to exit, beside a three-line pandas and scikit-learn script that grows and
-    prints one unpruned tree. `fit` also chooses the tree's size and estimates its accuracy in five folds. The script
+    prints one unpruned tree. `fit` also prunes its tree and estimates its accuracy in five folds. The script
     and later runs are the best of two. A first run has an empty cache of compiled code, and is timed once. The last
     line is a first run on a generated table too large to fit uncompiled, less a later run on it."""
     import pandas as pd

@@ -79,6 +79,15 @@ def test_every_learner_fits_saves_predicts_and_is_evaluated(learner):
     assert figures("evaluate", "new.tw", "colours.csv")["accuracy"] == 1
 
 
+def test_costs_move_the_answer_and_are_estimated():
+    Path("rows.csv").write_text("x,y\n" + "1,<=50K\n" * 40 + "1,>50K\n" * 10 + "2,<=50K\n" * 200)
+    costs = "--costs", ">50K><=50K=10,<=50K>>50K=1"
+    found = figures("fit", "rows.csv", *costs, "--output", "new.tw")["estimate"]
+    assert tw.load("new.tw").predict_one({"x": 1}) == ">50K"
+    assert (found["mean_cost"], found["baseline_cost"]) == (40 / 250, 100 / 250)
+    assert "Mean cost of a row: 0.16, against 0.4" in run("fit", "rows.csv", *costs).out
+
+
 def test_target_task_ignore_and_weight():
     Path("rows.csv").write_text('y,w,"a,b",c,d,x\n1,5,0,0,0,1\n2,1,1,1,1,2\n2,0,1,1,1,0\n')
     ignored = ["--ignore", "a,b", "--ignore", "c,d"]

@@ -14,9 +14,10 @@ from treewright.cli.reading import Reading, Training, load_model
 from treewright.cli.settings import DEFAULT_LEARNER, LearnerName, Settings, flag
 from treewright.cli.wording import baseline_line, how_read, interval_text, preview, score_name, score_text, size
 from treewright.data.describe import describe
-from treewright.export.captions import counted
+from treewright.export.captions import amount, counted
 from treewright.inspection.evaluation import Estimate, estimate
 from treewright.inspection.provenance import recorded
+from treewright.learners.costs import cost_matrix
 
 _PRUNINGS_ON_HELD_OUT_ROWS = ("pre", "reduced-error")
 
@@ -77,11 +78,20 @@ def command(
         emit(f"\n{preview(model, output, full)}")
 
     expected = None if no_estimate else estimate(chosen, table, model, held_out)
+    costs = {}
+    if expected and (stated := getattr(chosen, "costs", None)):
+        costs = expected.performance.cost_figures(cost_matrix(stated, table.schema))
     if as_json:
-        figures = expected and {"method": expected.method, **expected.performance.figures(by_class=False)}
+        figures = expected and {"method": expected.method, **expected.performance.figures(by_class=False), **costs}
         emit_json({"table": describe(table), "learner": learner, "model": size(model), "estimate": figures})
     elif not no_estimate:
         emit(f"\n{_estimate_text(expected, table.class_weight is not None)}")
+        if costs:
+            emit(
+                "Mean cost of a row: {}, against {} for the cheapest constant answer".format(
+                    *map(amount, costs.values())
+                )
+            )
     if output is not None:
         tell(f"Saved the model to {output}")
 

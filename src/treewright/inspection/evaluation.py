@@ -106,8 +106,7 @@ def cross_validate(
 
 def out_of_bag(model: Model, table: Table, n_jobs: int | None = None) -> Estimate | None:
     """Answer each training row by the trees that did not draw it. None unless this is a forest's own table."""
-    # Trees that were selected by their out-of-bag votes would be flattered by them.
-    if not isinstance(model, Forest) or getattr(model.bagging, "selected", False):
+    if not isinstance(model, Forest):
         return None
     counts = in_bag_counts(model, table)
     if counts is None:

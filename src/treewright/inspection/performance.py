@@ -74,6 +74,13 @@ class Performance:
         """Rows whose class the model has never met."""
         return float(self.weights[self.target < 0].sum())
 
+    def cost_figures(self, costs: Array) -> dict[str, float]:
+        """The mean cost of a row under `costs[actual, answered]`, and that of the cheapest constant answer."""
+        return {
+            "mean_cost": float((self.confusion * costs).sum()) / self.rows,
+            "baseline_cost": float((self._actual @ costs).min()) / self.rows,
+        }
+
     @cached_property
     def confusion(self) -> Array:
         """Rows by actual class (down) and answer (across), leaving out `unknown_rows`."""

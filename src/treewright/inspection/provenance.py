@@ -36,9 +36,9 @@ def _digest(table: Table) -> str:
 
 
 def was_fitted_on(model: Model, table: Table) -> bool:
-    """Whether these rows give the very digest, or the very counts, that the model recorded.
+    """Whether these rows give the digest or counts that the model recorded, or a forest has plainly memorised them.
 
-    False proves nothing: a model keeps no rows, so some of its training rows cannot be told from new ones.
+    False proves nothing: a model keeps no rows, so some of its training rows can seldom be told from new ones.
     """
     if not len(table) or (model.schema.is_classification and table.target.min() < 0):
         return False
@@ -47,9 +47,9 @@ def was_fitted_on(model: Model, table: Table) -> bool:
     if isinstance(model, Tree):
         return _fills_leaves(model, table)
     if isinstance(model, Forest):
-        if model.bagging is None:
-            return _fills_leaves(model.trees[0], table)
-        return in_bag_counts(model, table) is not None
+        from treewright.diversity.votes import votes_on
+
+        return in_bag_counts(model, table) is not None or votes_on(model, table).look_fitted()
     if isinstance(model, RuleSet) and model.fallback is not None:
         return was_fitted_on(model.fallback, table)
     if isinstance(model, RuleSet) and model.combine == "first" and all(rule.counts for rule in model.rules):
