@@ -86,3 +86,12 @@ def test_ctrl_c_in_the_network_is_not_swallowed(always_taught, monkeypatch):
     monkeypatch.setattr("sklearn.neural_network.MLPClassifier._backprop", interrupt)
     with pytest.warns(UserWarning, match="interrupted"), pytest.raises(KeyboardInterrupt):
         tw.EvolvedTreeClassifier(generations=0).fit(*planted(100, 0, 0))
+
+
+@pytest.mark.parametrize("estimator", ["EvolvedTreeClassifier", "ClassifierSystem"])
+def test_weights_that_add_up_to_one_are_ratios(estimator):
+    generator = np.random.default_rng(0)
+    X, weights = generator.integers(10, size=(300, 3)), generator.dirichlet(np.ones(300))
+    fitted = getattr(tw, estimator)().fit(X, X[:, 1] > 3, sample_weight=weights)
+    assert fitted.model_.used_columns == (1,)
+    assert fitted.score(X, X[:, 1] > 3) == 1

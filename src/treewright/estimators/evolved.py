@@ -37,4 +37,5 @@ class ClassifierSystem(Classifier, HollandSystem):
     def _fit_table(self, table: Table, validation: Table | None) -> None:
         super()._fit_table(table, validation)
         for stale in ("rewards_", "population_"):
-            vars(self).pop(stale, None)
+            if hasattr(self, stale):
+                delattr(self, stale)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -155,6 +156,6 @@ class Shortlist:
         return RuleSet(table.schema, tuple(rules))
 
 
-def _meets(condition: Question, values: Array, rows: Array) -> Array:
+def _meets(condition: Any, values: Array, rows: Array) -> Array:
     """Copies one column of the rows, not all."""
     return replace(condition, column=0).degree(values[rows, condition.column, np.newaxis]) > 0

@@ -49,23 +49,26 @@ class EvolvedTree(ClassWeighted):
         generator, sample = self.generator(), condense(table, self.search_rows, self.n_jobs)
         columns = self._choose_columns(table, sample, generator)
         if not len(columns):
-            return C45(max_depth=0).learn(table)
+            return C45(max_depth=0).learn_ranked(rank_table(table), None)
         chosen, sample = narrowed(table, columns), narrowed(sample, columns)
         if self.generated_ratio and self._network_helps(sample, generator):
             tree = self._taught_tree(chosen, sample, generator)
         else:
-            tree = self._c45(self.n_jobs).learn(chosen)
+            tree = self._plain_tree(chosen)
         original = frozen(np.where(tree.is_leaf, 0, columns[tree.splits.column]), np.int32)
         return replace(tree, schema=table.schema, splits=tree.splits._replace(column=original))
 
     def _c45(self, n_jobs: int | None = 1) -> C45:
         return C45(max_depth=self.max_depth, n_jobs=n_jobs)
 
+    def _plain_tree(self, table: Table) -> Tree:
+        return self._c45(self.n_jobs).learn_ranked(rank_table(table, self.n_jobs), None)
+
     def _choose_columns(self, table: Table, sample: Table, generator: np.random.Generator) -> Array:
         n_columns = len(sample.schema.columns)
         if not n_columns or sample.target.min() == sample.target.max():
             return np.zeros(0, np.int64)
-        tested, seed = tested_columns(self._c45().learn(sample)), int(generator.integers(1 << 31))
+        tested, seed = tested_columns(self._plain_tree(sample)), int(generator.integers(1 << 31))
         fitness = ColumnFitness(sample, self._c45(), self.n_folds, seed, self.n_jobs)
         initial = first_population(tested, n_columns, self.population_size, generator)
         fitness.set_price(initial[0], self.column_penalty)
@@ -92,12 +95,13 @@ class EvolvedTree(ClassWeighted):
 
     def _network_helps(self, sample: Table, generator: np.random.Generator) -> bool:
         """Whether its rows make the tree better on rows that neither saw. They do not where a tree is near exact."""
-        advantage = 0.0
+        ranked = rank_table(sample)
+        sample, advantage = ranked.table, 0.0
         with progress("Trying the network", _TRIAL_FOLDS) as advance:
-            for held_out in Sampler(rank_table(sample), int(generator.integers(1 << 31))).folds(_TRIAL_FOLDS):
+            for held_out in Sampler(ranked, int(generator.integers(1 << 31))).folds(_TRIAL_FOLDS):
                 rest = replace(sample, weights=sample.weights - held_out).take(sample.weights > held_out)
                 advantage += weight_right(self._taught_tree(rest, rest, generator), sample, held_out)
-                advantage -= weight_right(self._c45().learn(rest), sample, held_out)
+                advantage -= weight_right(self._plain_tree(rest), sample, held_out)
                 advance()
         return advantage > 0
 

@@ -38,9 +38,10 @@ class ColumnFitness:
     """Cross-validated accuracy, less a price for each column. A set of columns is judged only once."""
 
     def __init__(self, table: Table, learner: C45, n_folds: int, seed: int, n_jobs: int | None) -> None:
-        self.table, self.learner = table, learner
+        ranked = rank_table(table)
+        self.table, self.learner = ranked.table, learner
         self.n_jobs = n_jobs if table.values.size > _CELLS_WORTH_THREADS else 1
-        self.folds = list(Sampler(rank_table(table), seed).folds(n_folds))
+        self.folds = list(Sampler(ranked, seed).folds(n_folds))
         self.price = 0.0
         self._known: dict[bytes, float] = {}
 
