@@ -54,3 +54,9 @@ def test_a_model_stays_immutable_through_pickle_and_takes_no_rows():
     assert forest.scores(X[:0]).shape == (0, 2)
     with pytest.raises(ValueError, match="read-only"):
         forest.trees[0].splits.threshold[0] = 1
+
+
+def test_a_lone_leaf_ignores_whatever_was_in_memory(monkeypatch):
+    leaf = tw.CARTRegressor(max_depth=0).fit([[1], [2]], [3, 5]).model_
+    monkeypatch.setattr(type(leaf), "_scratch", lambda self, n_rows: np.full(1 << 17, 2**63 - 1))
+    assert leaf.predict([[1], [2], [3]]).tolist() == [4, 4, 4]

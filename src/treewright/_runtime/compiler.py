@@ -18,6 +18,8 @@ import numba
 from numba.core import event
 from numba.extending import overload
 
+from treewright._runtime.shortcuts import helper_options, load_without_registries
+
 # Without the reference-counting runtime, slices are free and compiling is much quicker.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SECONDS_TO_TRUST_A_CLAIM = 60
@@ -36,6 +38,7 @@ def make_dispatcher(function: Any) -> Any:
         dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
         with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
             dispatcher.enable_caching()
+            load_without_registries(dispatcher)
         return dispatcher
 
 
@@ -59,7 +62,7 @@ def _register_helpers(function: Any, record: Callable[[bytes], None], seen: set[
 
 
 def _overload(function: Any, source: Any, options: dict[str, Any]) -> None:
-    overload(function, jit_options=_OPTIONS | options, strict=False)(lambda *arguments: source)
+    overload(function, jit_options=_OPTIONS | options | helper_options(), strict=False)(lambda *arguments: source)
 
 
 def _cache_stem(dispatcher: Any) -> str:
@@ -71,19 +74,18 @@ def is_cached(dispatcher: Any) -> bool:
     return bool(dispatcher.signatures or (dispatcher.stats.cache_path and dispatcher._cache._cache_file._load_index()))
 
 
-def compile_in_background(kernel: Any, dispatcher: Any, arguments: tuple[Any, ...]) -> None:
-    """Have another process fill the cache, so that this run need not wait and the next is quick."""
-    if kernel in _requested or not dispatcher.stats.cache_path:
-        return
-    _requested.add(kernel)
-    claim = Path(dispatcher.stats.cache_path, _cache_stem(dispatcher) + ".claim")
-    with contextlib.suppress(OSError):  # The cache is only an aid.
-        if claim.exists() and time.time() - claim.stat().st_mtime < _SECONDS_TO_TRUST_A_CLAIM:
-            return
-        claim.touch()
-        requests = _background_compiler()
-        pickle.dump((kernel, tuple(map(numba.typeof, arguments))), requests)
-        requests.flush()
+def compile_in_background(kernel: Any, dispatcher: Any, arguments: tuple[Any, ...]) -> bool:
+    """Have another process fill the cache, so that this run need not wait and the next is quick. Says if one will."""
+    if kernel not in _requested and dispatcher.stats.cache_path:
+        claim = Path(dispatcher.stats.cache_path, _cache_stem(dispatcher) + ".claim")
+        with contextlib.suppress(OSError):  # The cache is only an aid.
+            if not claim.exists() or time.time() - claim.stat().st_mtime > _SECONDS_TO_TRUST_A_CLAIM:
+                claim.touch()
+                requests = _background_compiler()
+                pickle.dump((kernel, tuple(map(numba.typeof, arguments))), requests)
+                requests.flush()
+            _requested.add(kernel)
+    return kernel in _requested
 
 
 @functools.cache

@@ -17,8 +17,9 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Uncompiled work allowed to a short job: about what loading, or else compiling, would have cost.
-_SECONDS_BEFORE_LOADING = 0.12
-_SECONDS_BEFORE_COMPILING = 6.0
+_SECONDS_BEFORE_LOADING = 0.2
+_SECONDS_BEFORE_COMPILING = 5.0
+_SECONDS_BEFORE_GIVING_UP = 20.0
 
 _NEVER_COMPILE = os.environ.get("NUMBA_DISABLE_JIT") == "1"
 _uncompiled_seconds: float | None = None
@@ -116,10 +117,11 @@ class Kernel:
             return True
         from treewright._runtime.compiler import compile_in_background, is_cached
 
-        if seconds > _SECONDS_BEFORE_COMPILING or is_cached(self.compiled):
+        if is_cached(self.compiled):
             return False
-        compile_in_background(self, self.compiled, arguments)
-        return True
+        # While another process compiles, carrying on is never slower than waiting for it.
+        in_hand = compile_in_background(self, self.compiled, arguments)
+        return seconds < (_SECONDS_BEFORE_GIVING_UP if in_hand else _SECONDS_BEFORE_COMPILING)
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:

@@ -48,6 +48,8 @@ class Growth:
     max_leaves: int | None = None
     min_leaf: float = 0.0
     min_split: float = 0.0
+    # This one does count class weights.
+    min_leaf_weight: float = 0.0
     # In impurity times weight.
     min_gain: float = 0.0
     # Taken from a split's gain for each bit needed to name it among its column's candidates.
@@ -83,30 +85,11 @@ class Frontier(NamedTuple):
 
 def grow(ranked: Ranked, growth: Growth, weights: Array | None = None, seed: int = 0, n_jobs: int | None = 1) -> Tree:
     """Grow one tree. `weights` replaces the table's own, and a row of weight 0 takes no part."""
-    builder = Builder(ranked, growth, weights, seed, by_level=growth.max_leaves is not None)
-    rows = builder.root.rows.copy() if growth.criterion == "gain_ratio" else None
-    with progress("Growing", builder.total_weight) as advance:
-        if growth.max_leaves is None:
-            cells = len(builder.root.rows) * builder.policy.n_candidates
-            n_threads = thread_count(n_jobs) if cells > _SHORT_CALL // 3 else 1
-            budget = _LONG_CALL if n_threads == 1 else min(max(cells, _SHORT_CALL), _LONG_CALL)
-
-            def work(frontier: Frontier) -> list[Frontier]:
-                # Returning after the root lets the other threads start.
-                left, fragment = builder.advance(frontier, 1 if n_threads > 1 and frontier is builder.root else budget)
-                advance(builder.settled_weight(fragment))
-                return left.halves() if len(left.waiting) else []
-
-            run_tasks(work, [builder.root], n_threads)
-        else:
-            _grow_promising_levels(builder, growth.max_leaves)
-    grown = builder.pieces.joined()
-    tree, order = assemble(grown, ranked.table, rows)
-    return tree if growth.max_leaves is None else _best_first(tree, grown.gains[order], growth.max_leaves)
+    return Builder(ranked, growth, weights, seed, by_level=growth.max_leaves is not None).run(n_jobs)
 
 
 class Builder:
-    """One tree's growth: `advance` works on a frontier, starting with `root`, and `pieces` gathers the nodes."""
+    """One tree's growth: depth first, or a level at a time."""
 
     def __init__(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int, by_level: bool) -> None:
         table = ranked.table
@@ -122,7 +105,48 @@ class Builder:
         )
         self.total_weight = float(self.root.weights.sum())
         self.n_figures = table.schema.n_outputs if table.schema.is_classification else 3
-        self.policy = self._resolve(growth, by_level)
+        self.policy, self.max_leaves = self._resolve(growth, by_level), growth.max_leaves
+
+    def run(self, n_jobs: int | None) -> Tree:
+        # Growth reorders the root's rows in place, but never changes which they are.
+        observed_rows = self.root.rows if self.policy.gain_ratio else None
+        with progress("Growing", self.total_weight) as self._report:
+            if self.policy.by_level:
+                self._grow_by_level()
+            else:
+                self._grow_depth_first(n_jobs)
+        grown = self.pieces.joined()
+        tree, order = assemble(grown, self.ranked.table, observed_rows)
+        tree = self.finish(tree, grown.nodes, order)
+        return tree if self.max_leaves is None else _best_first(tree, grown.gains[order], self.max_leaves)
+
+    def finish(self, tree: Tree, nodes: Array, order: Array) -> Tree:
+        """For builders that add to the tree. Its node i was grown as `nodes[order[i]]`."""
+        return tree
+
+    def _grow_depth_first(self, n_jobs: int | None) -> None:
+        cells = len(self.root.rows) * self.policy.n_candidates
+        n_threads = thread_count(n_jobs) if cells > _SHORT_CALL // 3 else 1
+        budget = _LONG_CALL if n_threads == 1 else min(max(cells, _SHORT_CALL), _LONG_CALL)
+
+        def work(frontier: Frontier) -> list[Frontier]:
+            # Returning after the root lets the other threads start.
+            left, _ = self.advance(frontier, 1 if n_threads > 1 and frontier is self.root else budget)
+            return left.halves() if len(left.waiting) else []
+
+        run_tasks(work, [self.root], n_threads)
+
+    def _grow_by_level(self) -> None:
+        """Grow only what best-first growth might reach: it takes splits in order of the least gain on the way."""
+        frontier, highest, max_leaves = self.root, np.empty(0), self.max_leaves or 2 * _NO_LIMIT
+        frontier.waiting[:, DEPTH] = max(0, self.policy.max_depth - (max_leaves - 1))
+        while len(frontier.waiting):
+            checkpoint()
+            frontier, fragment = self.advance(frontier, _LONG_CALL)
+            reached = np.minimum(fragment.reach, fragment.gains)[fragment.nodes[:, layout.N_CHILDREN] > 0]
+            highest = np.sort(np.concatenate((highest, reached)))[-max_leaves:]
+            if len(highest) == max_leaves:
+                frontier.waiting[frontier.reach < highest[0], DEPTH] = _NO_LIMIT
 
     def _resolve(self, growth: Growth, by_level: bool) -> Policy:
         table, n_columns = self.ranked.table, len(self.ranked.data.n_ranks)
@@ -140,18 +164,14 @@ class Builder:
             max_depth=int(min(_NO_LIMIT if growth.max_depth is None else growth.max_depth, _NO_LIMIT)),
             n_candidates=int(min(growth.n_candidates or n_columns, n_columns)),
             min_leaf=float(growth.min_leaf),
+            min_leaf_weight=float(growth.min_leaf_weight),
             min_split=float(max(growth.min_split, 2 * growth.min_leaf)),
             min_gain=float(growth.min_gain),
             cut_cost=float(growth.cut_cost),
             many_categories=many_categories,
         )
 
-    def settled_weight(self, fragment: Fragment) -> float:
-        """The weight that has reached the fragment's leaves."""
-        regression = self.policy.criterion == layout.SQUARED_ERROR
-        return float((fragment.figures[:, 0] if regression else fragment.figures).sum())
-
-    def advance(self, frontier: Frontier, budget: int = _LONG_CALL) -> tuple[Frontier, Fragment]:
+    def advance(self, frontier: Frontier, budget: int) -> tuple[Frontier, Fragment]:
         """Grow for a while. Returns what still waits, and the nodes that were made."""
         data, n_roots, n_figures = self.ranked.data, len(frontier.waiting), self.n_figures
         rows, weights, top = frontier.rows, frontier.weights, len(frontier.rows)
@@ -202,6 +222,8 @@ class Builder:
             raise TreewrightError(
                 f"The tree has more than {MOST_FIGURES:,} nodes times classes. Set max_depth or min_samples_leaf."
             )
+        if tail > head:
+            self._report(float((fragment.figures if len(data.labels) else fragment.figures[:, 0]).sum()))
         return left, fragment
 
     def _scratch(self, n_rows: int) -> Scratch:
@@ -222,19 +244,6 @@ class Builder:
             logs=LOGS,
             n_rungs=n_rungs,
         )
-
-
-def _grow_promising_levels(builder: Builder, max_leaves: int) -> None:
-    """Grow whatever best-first growth might reach: it takes splits in order of the least gain on the way to them."""
-    frontier, highest = builder.root, np.empty(0)
-    frontier.waiting[:, DEPTH] = max(0, builder.policy.max_depth - (max_leaves - 1))
-    while len(frontier.waiting):
-        checkpoint()
-        frontier, fragment = builder.advance(frontier)
-        reached = np.minimum(fragment.reach, fragment.gains)[fragment.nodes[:, layout.N_CHILDREN] > 0]
-        highest = np.sort(np.concatenate((highest, reached)))[-max_leaves:]
-        if len(highest) == max_leaves:
-            frontier.waiting[frontier.reach < highest[0], DEPTH] = _NO_LIMIT
 
 
 def _best_first(tree: Tree, gains: Array, max_leaves: int) -> Tree:

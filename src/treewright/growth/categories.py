@@ -53,7 +53,7 @@ def search_multiway(
         alone, weight = purity(tallies, rung, rung - 1, criterion, width, logs)
         after += alone
         branch_terms += x_log_x(weight, logs)
-        n_large += real_weight(tallies, rung, rung - 1, width) >= context.min_leaf
+        n_large += weight >= context.min_weight and real_weight(tallies, rung, rung - 1, width) >= context.min_leaf
         rise = 0.0
         if n_routes == 2:
             _add_category(tallies, SPARE, MISSING, rung, width)

@@ -8,6 +8,7 @@ from treewright.growth.criteria import purity, x_log_x
 from treewright.growth.ladders import fold_lanes
 from treewright.growth.layout import (
     BRANCH_TERMS,
+    CHARGE,
     CONSTANT,
     CUT,
     FOUND_SIZE,
@@ -29,7 +30,7 @@ from treewright.growth.layout import (
     Scratch,
 )
 from treewright.growth.search import search_column
-from treewright.model.splits import LEAF, MULTIWAY, THRESHOLD
+from treewright.model.splits import IS_MISSING, LEAF, MULTIWAY, THRESHOLD
 
 # Gains this close, as a share of the node's weight or squared error, are tied. C4.5 has its own, wider, margin.
 TOLERANCE = 1e-11
@@ -154,11 +155,13 @@ def choose_column(
             for position in range(len(rows)):
                 known += weights[position] if ranks[rows[position]] else 0.0
             min_leaf = max(min_leaf, min(0.1 * known / n_classes, 25.0))
+        min_leaf = max(min_leaf - slack, TOLERANCE * size)
         context = Context(
             policy.criterion,
             width,
             tolerance,
-            max(min_leaf - slack, TOLERANCE * size),
+            min_leaf,
+            max(policy.min_leaf_weight * (1 - TOLERANCE), 0.0 if policy.class_weighted else min_leaf),
             policy.class_weighted,
             policy.fractional,
             resolution,
@@ -176,11 +179,14 @@ def choose_column(
             continue
         if is_forced:
             return column
+        if found[record + KIND] == IS_MISSING and pending[CHARGE] and column == n_columns - 1:
+            continue  # No condition says that a hyperplane's sum is missing.
         if policy.gain_ratio:
             _note_gain_ratio(scratch, context, weight)
             continue
         if policy.cut_cost > 0:
-            bits = math.log2(n_values - 1) if len(subset) == 0 else n_values - 2.0
+            found[record + GAIN] -= policy.cut_cost * pending[CHARGE] * (column == n_columns - 1)
+            bits = math.log2(max(min(float(n_values), size) - 1, 1.0)) if len(subset) == 0 else n_values - 2.0
             found[record + GAIN] -= (
                 policy.cut_cost * bits * (impurity / size if policy.criterion == SQUARED_ERROR else 1)
             )

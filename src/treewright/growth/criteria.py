@@ -120,10 +120,11 @@ def _scan(
         for rung in range(ladder + (start != ZERO), last + 1):
             left_terms, left = measure(tallies, rung, start, criterion, width, logs)
             right_terms, right = measure(tallies, end, rung, criterion, width, logs)
-            if context.class_weighted:
-                if min(real_weight(tallies, rung, start, width), real_weight(tallies, end, rung, width)) < min_leaf:
-                    continue
-            elif left < min_leaf or right < min_leaf:
+            if left < context.min_weight or right < context.min_weight:
+                continue
+            if context.class_weighted and (
+                min(real_weight(tallies, rung, start, width), real_weight(tallies, end, rung, width)) < min_leaf
+            ):
                 continue
             n_cuts += 1
             gain = (

@@ -4,6 +4,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.jit import inline_helper, kernel, unsigned
 from treewright.growth.choice import C45_TOLERANCE, TOLERANCE, choose_column, next_seed, sum_up_classes, sum_up_numbers
 from treewright.growth.layout import (
+    CHARGE,
     COLUMN,
     CONSTANT,
     CUT,
@@ -125,7 +126,7 @@ def expand(
             child = waiting[tail * PENDING_SIZE :]
             child[NODE], child[DEPTH], child[SEED] = n_nodes, current[DEPTH] + 1, next_seed(current[SEED], branch + 1)
             child[START], child[END] = base + (bounds[branch - 1] if branch else 0), base + bounds[branch]
-            child[CONSTANT], child[NEXT_FORCED] = current[CONSTANT], current[NEXT_FORCED]
+            child[CONSTANT], child[NEXT_FORCED], child[CHARGE] = current[CONSTANT], current[NEXT_FORCED], 0
             fragment.reach[n_nodes] = min(fragment.reach[node], fragment.gains[node])
             n_nodes, tail = n_nodes + 1, tail + 1
     return head, tail, n_nodes, n_leaves, n_items, top, 0

@@ -24,7 +24,8 @@ ZERO, TOTAL, MISSING, TOTAL_AND_MISSING, UNIT, SPARE, LADDERS = range(7)
 GAIN, KIND, CUT, ROUTE, LEFT_WEIGHT, RIGHT_WEIGHT, N_CUTS, SUBSET_SIZE, BRANCH_TERMS, FOUND_SIZE = range(10)
 
 # A node waiting to be split. CONSTANT has a bit for each of the first columns known not to vary in it.
-NODE, START, END, DEPTH, SEED, CONSTANT, NEXT_FORCED, PENDING_SIZE = range(8)
+# CHARGE is taken from the gain of the last column, which is a hyperplane's in an oblique tree.
+NODE, START, END, DEPTH, SEED, CONSTANT, NEXT_FORCED, CHARGE, PENDING_SIZE = range(9)
 
 # A grown node. LOW_ROW and HIGH_ROW are the rows on either side of a threshold; FIRST is a child or a leaf's number.
 NODE_KIND, COLUMN, MISSING_BRANCH, FIRST, N_CHILDREN, LOW_ROW, HIGH_ROW, FIRST_ITEM, N_ITEMS, NODE_SIZE = range(10)
@@ -55,6 +56,7 @@ class Policy(NamedTuple):
     max_depth: int
     n_candidates: int
     min_leaf: float
+    min_leaf_weight: float
     min_split: float
     min_gain: float
     cut_cost: float
@@ -84,7 +86,8 @@ class Context(NamedTuple):
     criterion: int
     width: int
     tolerance: float
-    min_leaf: float
+    min_leaf: float  # asked of a side's real weight
+    min_weight: float  # asked of its weight in the tallies
     class_weighted: bool
     fractional: bool
     resolution: int  # the node's size, for choosing how finely to count

@@ -46,6 +46,10 @@ def rank_table(table: Table, n_jobs: int | None = None) -> Ranked:
             f"Column {schema.names[n_categories.index(most_categories)]!r} has too many categories for so many classes:"
             f" the limit on their product is {MOST_CATEGORIES_BY_CLASSES:,}. Group the rare ones, or leave it out."
         )
+    if not schema.is_classification and len(table) and (span := np.ptp(table.target)) and not 1e-100 < span < 1e100:
+        raise TreewrightError(
+            f"The target's range, {span:.0e}, cannot be squared. Rescale it to between 1e-100 and 1e100."
+        )
     ranks, n_ranks = rank_columns(table.values, np.array(n_categories, np.int64), n_jobs)
     data = Data(
         frozen(ranks.reshape(-1), np.uint32),

@@ -15,6 +15,7 @@ from treewright._runtime.errors import TreewrightError
 from treewright.data.table import Table
 from treewright.growth.ranking import Ranked, rank_table
 from treewright.model.forest import Forest
+from treewright.model.redrawing import redrawn_counts
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK_ROWS = 1 << 14
@@ -95,8 +96,10 @@ class Sampler:
 
 def in_bag_counts(forest: Forest, table: Table) -> Array | None:
     """(trees, rows): each row's weight in each tree's sample. None unless these are the forest's training rows."""
-    if forest.bagging is None or not forest.bagging.fingerprint or not len(table):
+    if forest.bagging is None or not len(table):
         return None
+    if not forest.bagging.fingerprint:
+        return redrawn_counts(forest, table)
     sampler = Sampler(rank_table(table))
     if sampler.fingerprint != forest.bagging.fingerprint:
         return None

@@ -55,7 +55,7 @@ def search_column(
 ) -> int:
     """Record the column's best split in `found`, if it beats the gain there. `subset` has room for its categories.
 
-    Returns roughly how many values the node has in the column: 1 if it is constant.
+    Returns the number of categories in the node, or the span of its ranks: 1 if the column is constant.
     """
     tallies, cuts, keys, slots, histogram = (
         scratch.tallies,
@@ -94,7 +94,9 @@ def search_column(
             else:
                 add_row(tallies, ladder * width, slots, amounts, weights, position, regression)
     n_routes = 2 if note_missing(tallies, ladder, width) and not policy.fractional else 1
-    n_values = last - ladder if shift == 0 else min(n_rows, highest - lowest + 1)
+    n_values = highest - lowest + 1
+    if shift == 0:
+        n_values = cuts[last] - cuts[ladder + 1] + 1 if last > ladder else 0
     if shift == 0 and n_values + n_routes <= 2:
         return 1
 

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -22,6 +23,7 @@ from treewright.model.tree import Tree
 from treewright.pruning.cost_complexity import collapse_alphas, cross_validated_alpha, loss_curve, prune_at
 from treewright.pruning.error_based import prune_by_errors
 from treewright.pruning.losses import held_out_loss, training_loss
+from treewright.pruning.pricing import effective_scale
 from treewright.pruning.validation import pre_prune, reduce_error
 
 PRUNINGS = (None, "pre", "reduced-error", "error-based", "cost-complexity")
@@ -58,6 +60,9 @@ class Limited(ClassWeighted):
         help="The fewest rows that may be split, or their share of all rows.",
         allowed=either(whole(2), FRACTION),
     )
+    min_weight_fraction_leaf: float = setting(
+        default=0.0, help="The least share of all weight, class weights included, in a leaf.", allowed=number(0, 0.5)
+    )
     min_impurity_decrease: float = setting(
         default=0.0, help="The least fall in the tree's mean impurity that a split must bring.", allowed=number(0)
     )
@@ -69,12 +74,13 @@ class Limited(ClassWeighted):
         def rows(limit: float, no_limit: int) -> float:
             return math.ceil(limit * table.weights.sum()) if limit < 1 else 0 if limit == no_limit else limit
 
-        decrease = self.min_impurity_decrease
+        decrease, fraction = self.min_impurity_decrease, self.min_weight_fraction_leaf
         return Growth(
             max_depth=self.max_depth,
             max_leaves=self.max_leaf_nodes,
             min_leaf=rows(self.min_samples_leaf, 1),
             min_split=rows(self.min_samples_split, 2),
+            min_leaf_weight=fraction and fraction * table.learning_weights.sum(),
             min_gain=decrease and decrease * table.learning_weights.sum(),
             n_candidates=_count_columns(self.max_features, table.schema),
             **style,
@@ -113,6 +119,15 @@ class TreeLearner(Limited):
                 raise TreewrightError(f"first_splits names column {name!r}, which the table lacks or leaves out.")
         return tuple(schema.index_of(name) if isinstance(name, str) else schema.positions.index(name) for name in names)
 
+    def charged_growth(self, table: Table) -> Growth:
+        """Binary splits by entropy, each charged for the number of candidates that its column had."""
+        charge = 1.0 if table.schema.is_classification else 0.5
+        if table.class_weight is not None:
+            charge /= effective_scale(table.class_totals(), table.class_weight)
+        growth = self.limits(table, criterion="entropy", cut_cost=charge, forced=self.forced_columns(table.schema))
+        # A split that does not pay its charge may open the way to some that do, so pruning decides.
+        return replace(growth, min_gain=growth.min_gain or -math.inf)
+
     def seed(self) -> int:
         """Starting a generator costs as much as growing a small tree, so a plain seed is used as it is."""
         if isinstance(self.random_state, int) and 0 <= self.random_state < 1 << 31:
@@ -141,7 +156,9 @@ class PrunedTreeLearner(TreeLearner):
         help="Prune at this price of a leaf, in impurity, instead of cross-validating it.",
         allowed=number(0),
     )
-    cv: int = setting(default=10, help="The folds that choose the size in cost-complexity pruning.", allowed=whole(2))
+    n_folds: int = setting(
+        default=10, help="The folds that choose the size in cost-complexity pruning.", allowed=whole(2)
+    )
 
     @abstractmethod
     def growth(self, table: Table) -> Growth: ...
@@ -182,7 +199,7 @@ class PrunedTreeLearner(TreeLearner):
 
     def _cross_validate(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
         sampler = Sampler(ranked, seed, weights)
-        n_folds = min(self.cv, sampler.n_places)
+        n_folds = min(self.n_folds, sampler.n_places)
 
         def grow_without(fold: int | None) -> Any:
             held_out = None if fold is None else sampler.fold(fold, n_folds)

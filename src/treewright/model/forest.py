@@ -15,7 +15,7 @@ from treewright.model.tree import Tree
 class Bagging(NamedTuple):
     """Enough to draw each tree's rows again."""
 
-    # `Sampler.fingerprint` of the training table, to recognise it later.
+    # `Sampler.fingerprint` of the training table, to recognise it later; empty for scikit-learn's forests.
     fingerprint: str
     seeds: tuple[int, ...]
     # Rows drawn for each tree, as a share of the table's weight.

@@ -151,6 +151,13 @@ class Tree(PackedModel):
             totals[inner] = np.add.reduceat(totals[below], self.splits.first_child[inner] - below.start)
         return frozen(totals)
 
+    def sum_below(self, at_nodes: Array) -> Array:
+        """For every node, the sum of a number over all its descendants."""
+        totals = np.zeros(self.n_nodes)
+        for level in reversed(self.levels[1:]):
+            np.add.at(totals, self.parent[level], totals[level] + at_nodes[level])
+        return totals
+
     @cached_property
     def counts(self) -> Array:
         """(nodes, outputs): the real counts of training rows."""
@@ -192,13 +199,10 @@ class Tree(PackedModel):
     @cached_property
     def squared_error(self) -> Array:
         """A regression's sum of squared errors at each node, were it a leaf."""
-        errors = np.zeros(self.n_nodes)
-        if self.leaf_variance is not None:
-            errors[self.is_leaf] = self.leaf_variance * self.leaf_counts[:, 0]
-        between = self.weight * (self.value[:, 0] - self.value[self.parent, 0]) ** 2
-        for level in reversed(self.levels[1:]):
-            np.add.at(errors, self.parent[level], errors[level] + between[level])
-        return frozen(errors)
+        between = self.sum_below(self.weight * (self.value[:, 0] - self.value[self.parent, 0]) ** 2)
+        if self.leaf_variance is None:
+            return frozen(between)
+        return frozen(between + self.sum_up(self.leaf_variance * self.leaf_counts[:, 0]))
 
     # Smaller trees
 

@@ -27,6 +27,7 @@ def walk(
     n_lanes = min(LANES, n_rows * n_trees)
     walkers, ends, started = scratch[:n_lanes], scratch[n_lanes : 2 * n_lanes], scratch[2 * n_lanes : 3 * n_lanes]
     keys = scratch[3 * n_lanes :]
+    keys[0] = 0  # Leaves read it, even where no column has keys.
     any_missing = _make_keys(packed, values, bits, keys, 0, LOWEST_KEY)
     if any_missing:
         _make_keys(packed, values, bits, keys, packed.bank, HIGHEST_KEY)

@@ -17,10 +17,17 @@ def training_loss(tree: Tree, risk: str = "error") -> Array:
     counts, weight = tree.weighted_counts, tree.weight
     if risk == "error":
         return weight - counts[np.arange(tree.n_nodes), tree.label]
-    shares = counts / np.where(weight > 0, weight, 1)[:, np.newaxis]
     if risk == "gini":
-        return weight - (counts * shares).sum(axis=1)
-    return -(counts * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1)
+        return weight - np.einsum("ij,ij->i", counts, counts) / np.where(weight > 0, weight, 1)
+    return entropy_of(counts)
+
+
+def entropy_of(counts: Array) -> Array:
+    """Each row of class counts' entropy, in bits, times its total."""
+    nodes, labels = np.nonzero(counts > 0)
+    present = counts[nodes, labels]
+    totals = np.bincount(nodes, present, len(counts))
+    return np.bincount(nodes, present * np.log2(totals[nodes] / present), len(counts))
 
 
 def held_out_counts(tree: Tree, table: Table, weights: Array | None = None) -> Array:

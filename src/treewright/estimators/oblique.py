@@ -1,0 +1,8 @@
+"""Oblique trees."""
+
+from treewright.estimators.base import Classifier
+from treewright.learners.oblique import ObliqueTree
+
+
+class ObliqueTreeClassifier(Classifier, ObliqueTree):
+    """A tree whose splits may be short hyperplanes, printed in the columns' own units."""

@@ -1,0 +1,32 @@
+"""Trees whose splits may be hyperplanes."""
+
+from treewright._runtime.arrays import Array
+from treewright.data.table import Table
+from treewright.growth.builder import Growth
+from treewright.growth.oblique import ObliqueBuilder
+from treewright.growth.ranking import Ranked
+from treewright.learners.base import one_of, setting, settings, whole
+from treewright.learners.trees import PrunedTreeLearner, pruning_setting
+from treewright.model.tree import Tree
+
+
+@settings
+class ObliqueTree(PrunedTreeLearner):
+    """At each node, a short hyperplane competes with the ordinary splits, and pays for each of its terms."""
+
+    split: str = setting(
+        default="linear",
+        help="How a hyperplane is fitted: linear (a logistic discriminant) or svm.",
+        allowed=one_of("linear", "svm"),
+    )
+    max_terms: int = setting(default=8, help="The most columns in a hyperplane.", allowed=whole(1))
+    pruning: str | None = pruning_setting("cost-complexity")
+    n_folds: int = setting(
+        default=5, help="The folds that choose the size in cost-complexity pruning.", allowed=whole(2)
+    )
+
+    def growth(self, table: Table) -> Growth:
+        return self.charged_growth(table)
+
+    def grow(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
+        return ObliqueBuilder(ranked, growth, weights, seed, self.split == "svm", int(self.max_terms)).run(self.n_jobs)
