@@ -58,10 +58,10 @@ class Entry:
 
     @property
     def captions(self) -> list[str]:
-        """The evidence for an answer; where the answer is still to come, the rows and a regression's average."""
+        """The evidence for an answer; where the answer is still to come, the rows and a regression's answer so far."""
         if not self.is_end and self.counts:
             rows = counted(sum(self.counts), "row")
-            return [f"{rows}, average {self.answer}" if isinstance(self.value, float) else rows]
+            return [f"{rows}, about {self.answer}" if isinstance(self.value, float) else rows]
         folded = f"({counted(self.n_folded, 'leaf', 'leaves')} not shown)" if self.n_folded else ""
         return [words for words in (self.evidence, folded) if words]
 

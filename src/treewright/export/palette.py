@@ -41,7 +41,7 @@ class Palette:
     def scale(self) -> str:
         """What a regression's bars mean."""
         digits = digits_for([self.low, self.high])
-        return f"Bars show the average, from {amount(self.low, digits)} to {amount(self.high, digits)}."
+        return f"Bars show the answer, from {amount(self.low, digits)} to {amount(self.high, digits)}."
 
     def _position(self, value: float) -> float:
         return (value - self.low) / (self.high - self.low) if self.high > self.low else 1.0
