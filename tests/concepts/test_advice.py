@@ -67,6 +67,7 @@ def test_unfolded_rules_mean_what_was_written(seed):
 @pytest.mark.parametrize(
     "rule",
     [
+        "IF 39 < age <= 40 # or else\n or missing THEN deny",
         "if age<41 and guarantor is no then deny",
         "\ufeffIF 39 < age ≤ 40\r\n  AND region in (east, 'west')  # remark\r\nTHEN decision == “deny”\r\n",
         "IF 41 > age AND NOT guarantor AND region <> west THEN decision = deny",
@@ -179,7 +180,9 @@ def test_a_new_class_category_and_column_leave_other_answers_alone(seed, tmp_pat
 
 @pytest.mark.parametrize("learner", [CART, C45])
 def test_an_advised_model_saves_explains_and_exports_as_it_predicts(learner, tmp_path):
-    rules = ADVICE + "IF id = 7 OR income > 2000 * age THEN decision = refer\nNEW decision = refer"
+    rules = (
+        ADVICE + "IF id >= 0 AND id < 1 OR id = 7 OR income > 2000 * age THEN decision = refer\nNEW decision = refer"
+    )
     advised = tw.advise(learner(pruning=None, max_depth=2).learn(make_table(X, Y)), rules)
     frame = X.drop("opened")[:80].with_columns(pl.when(pl.col("id") % 9 > 0).then("income"))
     expected, rows = advised.predict(frame).tolist(), frame.to_dicts()
@@ -243,8 +246,15 @@ def test_review_of_a_regression():
 
 def test_asking_finds_what_the_model_has_missed(stump):
     spot = weak_spots(stump, *loans(2, 3000))[0]
-    assert (spot.score, spot.usual, spot.usual_share) == (0, "deny", 1)
+    assert (spot.score, spot.usual, spot.usual_share, spot.may_be_chance) == (0, "deny", 1, False)
     assert tw.advise(stump, f"IF {spot.conditions} THEN deny").predict(X).tolist() == Y.to_list()
+
+
+def test_evenly_spread_errors_are_not_presented_as_a_weak_spot(stump):
+    X, _ = loans(3, 2000)
+    flipped = np.random.default_rng(0).random(len(X)) < 0.1
+    y = np.where((stump.predict(X) == "deny") != flipped, "deny", "approve")
+    assert {spot.may_be_chance for spot in weak_spots(stump, X, y)} == {True}
 
 
 KEYWORDS = "IF THEN ELSE AND OR NOT IN IS missing known AVERAGE SUM COLUMN COLUMNS TARGET NEW category ordered date"

@@ -28,6 +28,7 @@ def test_enjoy_sport():
     for space in (at_once, in_turn):
         assert space.specific.as_tuple() == ("Sunny", "Warm", "?", "Strong", "?", "?")
         assert [one.as_tuple() for one in space.general] == [("Sunny", *"?????"), ("?", "Warm", *"????")]
+        assert str(space.specific) == "Sky = Sunny AND AirTemp = Warm AND Wind = Strong"
         assert space.next_example().share == 0.5
     with pytest.warns(tw.Note, match="unseen"):
         assert at_once.predict_one(("Sunny", "Warm", "Normal", "Light", "Warm", "Same")) == "undecided"

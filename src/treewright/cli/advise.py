@@ -15,7 +15,8 @@ from treewright.cli.reading import Reading, WeightColumn, load_model
 from treewright.cli.rules import weight_column
 from treewright.concepts.advice import advise
 from treewright.concepts.checks import check_rules
-from treewright.concepts.syntax import RuleError, parse
+from treewright.concepts.parser import parse
+from treewright.concepts.syntax import RuleError
 from treewright.data.sources import choose_columns
 
 

@@ -20,6 +20,7 @@ from treewright.model.importing import as_model
 from treewright.model.routing import arrivals
 
 _DEPTH = 3
+_STANDARD_ERRORS = 5
 _FEWEST_ROWS, _SMALLEST_SHARE = 5, 0.01
 
 
@@ -35,13 +36,16 @@ class WeakSpot:
     # The commonest right answer here and its share of the rows, or the mean and None.
     usual: Any
     usual_share: float | None
+    # Whether evenly spread errors could well have gathered so, given how many regions were tried.
+    may_be_chance: bool
 
     def __str__(self) -> str:
         start = f"{self.conditions}: {counted(self.rows, 'row')}"
+        end = " (may be chance)" * self.may_be_chance
         if self.usual_share is None:
-            return f"{start}, rmse {amount(self.score or 0)}; their mean is {amount(self.usual)}"
+            return f"{start}, rmse {amount(self.score or 0)}; their mean is {amount(self.usual)}{end}"
         usual = f"{percent(self.usual_share)} are {format_label(self.usual)}"
-        return f"{start}, {percent(self.score or 0)} right; {usual}"
+        return f"{start}, {percent(self.score or 0)} right; {usual}{end}"
 
 
 def weak_spots(model: Any, X: Any, y: Any, *, sample_weight: Any = None, limit: int = 5) -> list[WeakSpot]:
@@ -87,9 +91,11 @@ def find_weak_spots(table: Table, row_losses: Array, limit: int = 5) -> list[Wea
         gaps = np.isnan(table.values[inside]).any(axis=0)
         plain = [one if gaps[one.columns[0]] else replace(one, missing=0.0) for one in conditions]
         usual = _usual(table.schema, table.target[inside], weights)
-        spot = WeakSpot(describe_conditions(table.schema, plain), rows, score(table, loss, rows), *usual)
-        spots.append((loss - mean_loss * rows, spot))
-    return [spot for _, spot in sorted(spots, key=lambda pair: -pair[0])[:limit]]
+        excess = (np.average(errors.target[inside], weights=weights) - tree.value[0, 0]) * np.sqrt(rows)
+        is_slight = bool(excess < _STANDARD_ERRORS * np.sqrt(tree.squared_error[0] / total))
+        spot = WeakSpot(describe_conditions(table.schema, plain), rows, score(table, loss, rows), *usual, is_slight)
+        spots.append(((is_slight, mean_loss * rows - loss), spot))
+    return [spot for _, spot in sorted(spots, key=lambda pair: pair[0])[:limit]]
 
 
 def _usual(schema: Schema, target: Array, weights: Array) -> tuple[Any, float | None]:

@@ -1,7 +1,7 @@
 """What is wrong with a list of rules: those that are redundant, those that conflict, and the rows that none covers."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -184,7 +184,7 @@ class Checker:
                     yield finding
         for region in () if found else self.search.escapes({}, self.index.every, 0, MAX_STEPS):
             if finding := self._gap(self._widened(region, complete=False), {}):
-                yield finding
+                yield replace(finding, message=f"Only rows with missing values are left. {finding.message}")
                 return
 
     def _widened(self, region: Region, complete: bool) -> Region:

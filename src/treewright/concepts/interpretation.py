@@ -35,8 +35,15 @@ class Interpreter:
         self.concepts = concepts
         self.columns = {column.name: column for column in schema.columns}
         self.indices = {name: index for index, name in enumerate(schema.names)}
+        self.known: dict[int, Formula] = {}
 
     def formula(self, node: Expression | None) -> Formula:
+        """The parser gives a repeated test as one object, and so it becomes one condition."""
+        if id(node) not in self.known:
+            self.known[id(node)] = self._interpret(node)
+        return self.known[id(node)]
+
+    def _interpret(self, node: Expression | None) -> Formula:
         match node:
             case Comparison():
                 return self._comparison(node)

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from itertools import accumulate
 from operator import and_, or_, xor
 from typing import TypeAlias
@@ -119,17 +119,20 @@ class Space:
     def __init__(self, schema: Schema, clauses: Sequence[Clause]) -> None:
         self.schema = schema
         on_axis: dict[object, list[Condition]] = {}
-        for clause in clauses:
-            for condition in clause:
-                on_axis.setdefault(_subject(condition), []).append(condition)
+        for condition in {id(condition): condition for clause in clauses for condition in clause}.values():
+            on_axis.setdefault(_subject(condition), []).append(condition)
         self.axes = [Axis(schema, conditions) for conditions in on_axis.values()]
-        numbers = {subject: number for number, subject in enumerate(on_axis)}
+        masks = {
+            id(condition): (number, self.axes[number].mask(condition))
+            for number, conditions in enumerate(on_axis.values())
+            for condition in conditions
+        }
         self.boxes: list[Region] = []
         for clause in clauses:
             box: Region = {}
             for condition in clause:
-                axis = numbers[_subject(condition)]
-                box[axis] = box.get(axis, -1) & self.axes[axis].mask(condition)
+                axis, mask = masks[id(condition)]
+                box[axis] = box[axis] & mask if axis in box else mask
             self.boxes.append({axis: mask for axis, mask in box.items() if mask != self.axes[axis].whole})
         self.known = {number: axis.known for number, axis in enumerate(self.axes)}
 
@@ -143,15 +146,19 @@ class Space:
         for axis in self.axes:
             cumulative = [draw(_PRIME) for _ in range(axis.size - 1)] + [1]
             sums.append([0, *cumulative[1:]] if weights else cumulative)
+
+        @cache
+        def length(number: int, mask: int) -> int:
+            below = sums[number]
+            return below[0] * (mask & MISSING) + sum(below[last] - below[first - 1] for first, last in runs(mask))
+
         exact = {weight: Fraction(weight) for weight in weights or (1.0,)}
         residues = {key: part.numerator * pow(part.denominator, -1, _PRIME) for key, part in exact.items()}
         volume, at_corner, weight_at_corner = 0, 0, 0.0
         for box, weight in zip(self.boxes, weights or [1.0] * len(self.boxes), strict=True):
             part = residues[weight]
             for number, mask in box.items():
-                below = sums[number]
-                length = sum(below[last] - below[first - 1] for first, last in runs(mask))
-                part = part * (length + below[0] * (mask & MISSING)) % _PRIME
+                part = part * length(number, mask) % _PRIME
             volume += part
             if all(mask & 2 for mask in box.values()):
                 at_corner, weight_at_corner = at_corner + residues[weight], weight_at_corner + weight

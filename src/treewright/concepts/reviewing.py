@@ -12,8 +12,9 @@ from treewright.concepts.advice import advised
 from treewright.concepts.asking import WeakSpot, find_weak_spots, model_losses, table_with_all
 from treewright.concepts.assessment import Effect, effects, score
 from treewright.concepts.checks import Findings, check
+from treewright.concepts.parser import parse
 from treewright.concepts.rulebook import Rulebook, read_rules
-from treewright.concepts.syntax import Document, RuleError, parse
+from treewright.concepts.syntax import Document, RuleError
 from treewright.concepts.widening import joined, widened
 from treewright.data.schema import Schema
 from treewright.data.table import Table
@@ -147,7 +148,7 @@ def review(
         None if before is None else score(table, before @ table.weights, rows),
         None if after is None else score(table, after @ table.weights, rows),
         model is not None and was_fitted_on(model, _as_fitted(model, table, X, y, sample_weight)),
-        [] if after is None else find_weak_spots(table, after, 3),
+        [] if after is None else [spot for spot in find_weak_spots(table, after, 3) if not spot.may_be_chance],
         book,
         model,
     )

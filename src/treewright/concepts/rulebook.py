@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 from treewright._runtime.errors import TreewrightError
 from treewright.concepts.interpretation import Formula, Interpreter
 from treewright.concepts.literals import code_of, encoded, number, share
-from treewright.concepts.syntax import Document, Junction, Mention, Not, RuleError, Statement, Word, leaves, parse
+from treewright.concepts.parser import parse
+from treewright.concepts.syntax import Document, Junction, Mention, Not, RuleError, Statement, Word, leaves
 from treewright.concepts.vocabulary import Vocabulary, with_others
 from treewright.data.schema import Schema
 from treewright.model.conditions import Condition, admits_known, merge, opposites
@@ -164,9 +165,8 @@ class _Unfolder:
         self.schema, self.work = replace(book.schema, columns=tuple(columns)), 0
         self.known: dict[tuple[str, bool], list[Clause]] = {}
         # Only what the decisions need is unfolded: the opposite of a concept can be far larger than the concept.
-        needed = {
-            (word.text, negated) for one in book.listed + book.summed for word, negated in references(one.formula)
-        }
+        decisions = book.listed + book.summed if book.concepts else []
+        needed = {(word.text, negated) for one in decisions for word, negated in references(one.formula)}
         bodies = {name: Junction(False, [body for _, body in found]) for name, found in book.concepts.items()}
         for name in reversed(bodies):
             for sense in (False, True):
@@ -198,6 +198,8 @@ class _Unfolder:
             return self._unfold(formula.part, not negated)
         if not isinstance(formula, Junction):
             return [(condition,) for condition in (opposites(formula) if negated else (formula,))]
+        if formula.every and not negated and all(isinstance(part, Condition) for part in formula.parts):
+            return [merge(formula.parts)]
         parts = [self._unfold(part, negated) for part in formula.parts]
         if formula.every == negated:
             self._spend(sum(map(len, parts)), sum(map(len, parts)))

@@ -13,7 +13,7 @@ from treewright.concepts import queries
 from treewright.concepts.boundaries import Direction, Scale, directions_of, general_boundary, nearest, reaches_past
 from treewright.concepts.examples import ContradictionError, Examples
 from treewright.data.encoding import encode
-from treewright.data.schema import Schema
+from treewright.data.schema import Column, Schema
 from treewright.data.sources import source_of
 from treewright.data.targets import target_series
 from treewright.data.values import plain
@@ -213,7 +213,7 @@ class VersionSpace:
             {column.name: column.decode(value) for column, value in cells},
             float(shares[best]),
             None if candidates is None else int(undecided[best]),
-            ", ".join(f"{format_name(column.name)} = {format_value(column, value)}" for column, value in cells),
+            ", ".join(_cell(column, value, made_up=candidates is None) for column, value in cells),
         )
 
     def text(self, limit: int | None = 20) -> str:
@@ -237,6 +237,14 @@ class VersionSpace:
 
     def __repr__(self) -> str:
         return f"VersionSpace(n_examples={0 if self._fitted is None else len(self._fitted.examples.rows)})"
+
+
+def _cell(column: Column, value: float, made_up: bool) -> str:
+    if value == value:
+        return f"{format_name(column.name)} = {format_value(column, value)}"
+    # A made-up row has no other way to differ on a column of which one category has been seen.
+    is_other = made_up and len(column.categories) == 1
+    return f"{format_name(column.name)} {f'!= {format_value(column, 0)}' if is_other else 'is missing'}"
 
 
 def _edge(schema: Schema, direction: Direction) -> Condition:

@@ -78,9 +78,9 @@ class Vocabulary:
         for declaration in document.declarations:
             self._declare(declaration)
         self.target = self.target or self.seen_target
-        for statement in document.statements:
-            for test in leaves(statement.body, statement.line):
-                self._notice(test)
+        tests = {id(test): test for one in document.statements for test in leaves(one.body, one.line)}
+        for test in tests.values():
+            self._notice(test)
         for name, usage in self.usages.items():
             self._settle(name, usage)
         self._settle_target()

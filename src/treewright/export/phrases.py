@@ -123,7 +123,7 @@ def describe_branch(tree: Tree, node: int) -> tuple[str, float]:
 
 def _describe_set(column: Column, name: str, condition: Among) -> str:
     codes, negated, total = condition.codes, condition.negated, len(column.categories)
-    if 2 * len(codes) > total or (negated and 2 * len(codes) == total):
+    if 2 * len(codes) > max(total, 2) or (negated and 2 * len(codes) == total):
         codes, negated = frozenset(range(total)) - codes, not negated
     if not codes:
         return f"{name} is known" if negated else ""

@@ -1,0 +1,93 @@
+"""Rules, advice and version spaces."""
+
+import numpy as np
+
+import treewright as tw
+from benchmarks.harness import benchmark, continuous_table, duration, markdown, seconds
+
+
+def rule_book(n_rules, seed=0):
+    """Rules of four conditions each: one of 40 products, one of 12 regions, and ranges on two of eight numbers."""
+    rng, lines = np.random.default_rng(seed), []
+    for _ in range(n_rules):
+        tests = [f"product = p{rng.integers(40)}", f"region = r{rng.integers(12)}"]
+        for column in rng.permutation(8)[:2]:
+            low, high = np.sort(rng.permutation(100)[:2])
+            tests.append(rng.choice([f"x{column} < {high}", f"x{column} >= {low}", f"{low} <= x{column} < {high}"]))
+        lines.append(f"IF {' AND '.join(tests)} THEN decision = {rng.choice(['approve', 'deny', 'refer'])}")
+    return "\n".join(lines)
+
+
+def tangled_rules(n_rules, seed=0):
+    """Rules of four random bounds on twelve numbers, so that almost any two overlap."""
+    rng, lines = np.random.default_rng(seed), []
+    for _ in range(n_rules):
+        tests = [f"x{column} {rng.choice(['<', '>='])} {rng.integers(1, 100)}" for column in rng.permutation(12)[:4]]
+        lines.append(f"IF {' AND '.join(tests)} THEN decision = {rng.choice(['approve', 'deny'])}")
+    return "\n".join(lines)
+
+
+@benchmark("Checking rules")
+def rule_checks():
+    """`concepts.check_rules` from text to findings, on generated rules of four conditions. In a rule book each rule
+    names one of 40 products and one of 12 regions, and bounds two of eight numbers. Tangled rules put four random
+    bounds on twelve numbers, so that almost any two overlap, which is the hard case for the search."""
+    rows = []
+    for name, make in (("rule book", rule_book), ("tangled", tangled_rules)):
+        for size in (1_000, 10_000):
+            text, found = make(size), []
+            taken = seconds(lambda text=text, found=found: found.append(tw.concepts.check_rules(text)), budget=0.5)
+            counts = len(found[0].redundant), found[0].n_conflicts, len(found[0].unsettled)
+            rows.append([name, f"{size:,}", duration(taken), *(f"{count:,}" for count in counts)])
+    return markdown(["rules", "number", "time", "redundant", "conflicts", "not settled"], rows)
+
+
+def examples(n_rows, seed=0):
+    """Six categories and three numbers, labelled by a conjunction of two categories and two ranges."""
+    import polars as pl
+
+    rng = np.random.default_rng(seed)
+    X = pl.DataFrame(
+        {f"c{column}": rng.choice(list("abc"), n_rows) for column in range(6)}
+        | {f"x{column}": rng.random(n_rows).round(4) for column in range(3)}
+    )
+    y = (X["c0"] == "a") & (X["c1"] == "b") & X["x0"].is_between(0.2, 0.8) & (X["x1"] < 0.7)
+    return X, y.alias("wanted")
+
+
+@benchmark("Version spaces")
+def version_spaces():
+    """Generated examples of six categories and three numbers, labelled by a conjunction of four conditions. The first
+    time is from a frame to both boundaries; the others answer, and choose among, as many new rows."""
+    rows = []
+    for size in (10_000, 100_000):
+        (X, y), (new, _) = examples(size), examples(size, seed=1)
+        space = tw.concepts.VersionSpace(X, y)
+        calls = (
+            lambda X=X, y=y: tw.concepts.VersionSpace(X, y).general,
+            lambda space=space, new=new: space.predict(new),
+            lambda space=space, new=new: space.next_example(new),
+        )
+        rows.append([f"{size:,}", f"{len(space.general):,}", *(duration(seconds(call, budget=0.5)) for call in calls)])
+    return markdown(["examples", "most general", "boundaries", "predict", "next example"], rows)
+
+
+@benchmark("A large tree as rules")
+def tree_rules():
+    """CART grown until pure on 100,000 generated rows of 30 columns with a tenth of the labels flipped. The rules read
+    back are a plain list, which no longer has the tree to find a row's rule."""
+    X, y = continuous_table(100_000)
+    y = np.where(np.random.default_rng(0).random(len(y)) < 0.1, 1 - y, y)
+    learner = tw.CARTClassifier(pruning=None)
+    fit = seconds(lambda: learner.fit(X, y), budget=0.5)
+    tree, read = learner.model_, []
+    text = str(tw.to_rules(tree))
+    times = {
+        f"fit ({tree.n_leaves:,} leaves)": fit,
+        "`to_rules` as text": seconds(lambda: str(tw.to_rules(tree)), budget=0.5),
+        "`to_rules` as a frame": seconds(lambda: tw.to_rules(tree).to_frame(), budget=0.5),
+        "read the text back": seconds(lambda: read.append(tw.advise(None, text)), budget=0.5),
+        "predict the rows by the tree": seconds(lambda: tree.predict(X), budget=0.5),
+        "predict the rows by the rules read back": seconds(lambda: read[0].predict(X), budget=0.5),
+    }
+    return markdown(["step", "time", "against the fit"], [[k, duration(v), f"{v / fit:.2f}"] for k, v in times.items()])
