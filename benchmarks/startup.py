@@ -35,8 +35,8 @@ def small_tables():
     ]
 
 
-def whole_process(command, cache=None, first=False):
-    """Seconds until the process exits. The compiler that a `first` run leaves is stopped, not to slow the next."""
+def whole_process(command, cache=None, compiler=None):
+    """Seconds until the process exits. `compiler` is "wait" or "kill", for one that the process leaves running."""
     import psutil
 
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
@@ -44,7 +44,7 @@ def whole_process(command, cache=None, first=False):
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     started, children = time.perf_counter(), set()
     process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while first and process.poll() is None:
+    while compiler and process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
             children.update(psutil.Process(process.pid).children())
         time.sleep(0.05)
@@ -53,7 +53,7 @@ def whole_process(command, cache=None, first=False):
     seconds = time.perf_counter() - started
     for child in children:
         with contextlib.suppress(psutil.NoSuchProcess):
-            child.kill()
+            getattr(child, compiler)()
     return seconds
 
 
@@ -75,8 +75,9 @@ def startup():
         for index, (table, frame, tree) in enumerate(small_tables()):
             frame.to_csv(file, index=False)
             script = min(whole_process([sys.executable, "-c", SCRIPT.format(tree=tree), file]) for _ in range(2))
+            whole_process(fit, filled, compiler="wait")
             later = min(whole_process(fit, filled) for _ in range(2))
-            first = whole_process(fit, folder / f"empty{index}", first=True)
+            first = whole_process(fit, folder / f"empty{index}", compiler="kill")
             ours = [text for seconds in (later, first) for text in (duration(seconds), f"{seconds / script:.2f}")]
             rows.append([table, f"{len(frame)} x {frame.shape[1] - 1}", duration(script), *ours])
     header = ["table", "size", "script", "later run", "share of script", "first run", "share of script"]
