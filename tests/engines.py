@@ -15,7 +15,7 @@ from treewright.export.running import (
     python_runner,
     sql_runner,
 )
-from treewright.export.sql.dialects import DIALECTS
+from treewright.export.sql.engines import DIALECTS
 
 DATABASES = ("sqlite", "duckdb", "postgres")
 ENGINES = (*DATABASES, "python", "onnx")

@@ -87,6 +87,8 @@ def case(source):
     for column in model.schema.columns:
         if column.kind is Kind.NUMBER and not column.offset:
             rows[rng.integers(len(rows))][column.name] = rng.choice([-np.inf, np.inf]).item()
+    for row in rows[-10:]:
+        row.update({name: f"\t{cell}\xa0" for name, cell in row.items() if isinstance(cell, str)})
     return model, rows, as_frame(model.schema, rows)
 
 

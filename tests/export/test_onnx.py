@@ -10,7 +10,7 @@ import treewright as tw
 from tests.engines import ENGINES, assert_agrees
 from tests.random_models import as_frame, awkward_rows, random_model
 from treewright.data.schema import Column, Kind, Schema
-from treewright.export.onnx.inputs import onnx_inputs
+from treewright.export.onnx import onnx_inputs
 from treewright.model.conditions import Among, Hyperplane, Interval
 from treewright.model.rules import Rule, RuleSet
 

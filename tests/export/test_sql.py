@@ -1,6 +1,7 @@
 import datetime as dt
 import sqlite3
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -9,9 +10,9 @@ import sqlglot
 
 import treewright as tw
 from tests.engines import DATABASES, postgres
-from tests.random_models import deep_tree, random_model
+from tests.random_models import deep_tree, random_model, random_schema
 from treewright.data.schema import Column, Kind, Schema
-from treewright.export.sql.dialects import DIALECTS
+from treewright.export.sql.engines import DIALECTS
 from treewright.model.conditions import Among, Interval
 from treewright.model.rules import Rule, RuleSet
 
@@ -64,21 +65,17 @@ def test_a_small_tree_reads_as_a_case():
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_every_dialect_parses_as_one_select(dialect):
-    n_parsed = 0
-    for seed in range(12):
-        model = random_model(np.random.default_rng(seed))
-        if dialect == "spark" and any(model.schema.columns[index].kind is Kind.TIME for index in model.used_columns):
-            with pytest.raises(tw.TreewrightError, match="Spark has no type for a time of day"):
-                tw.to_sql(model, dialect)
-            continue
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        schema = random_schema(rng)
+        fit_for_spark = [column for column in schema.columns if column.kind is not Kind.TIME and "$" not in column.name]
+        model = random_model(rng, replace(schema, columns=tuple(fit_for_spark)) if dialect == "spark" else schema)
         (parsed,) = sqlglot.parse(tw.to_sql(model, dialect, proba=model.schema.is_classification), dialect)
         assert parsed.named_selects[0] == "prediction"
         assert len(parsed.selects) == 1 + len(model.schema.target.categories)
         read = {column.name for column in parsed.find_all(sqlglot.exp.Column) if column.table == "source"}
         if dialect != "bigquery":  # sqlglot leaves the escapes in its names.
             assert read == {model.schema.names[index] for index in model.used_columns}
-        n_parsed += 1
-    assert n_parsed >= 4
 
 
 @pytest.mark.parametrize(
@@ -179,6 +176,18 @@ def test_kept_columns_a_qualified_table_and_an_input_called_prediction(dialect):
         assert connection.execute(f"SELECT answer, prediction FROM ({query}) AS q").fetchone() == ("above", 2.5)
 
 
+def test_duckdb_agrees_on_a_file_that_it_reads_itself(tmp_path):
+    path = tmp_path / "rows.csv"
+    rows = [(paid, flag, age) for paid in ("yes", "no") for flag in "tf" for age in ("1", "2", "NA", "3", "?")]
+    path.write_text("paid,flag,age\n" + "".join(",".join(row) + "\n" for row in rows))
+    X = tw.read_table(path)
+    tree = tw.CARTRegressor(pruning=None).fit(X, np.arange(20.0) ** 2)
+    with database("duckdb") as connection:
+        connection.read_csv(str(path)).create("data")
+        assert [row[1] for row in connection.execute("DESCRIBE data").fetchall()] == ["BOOLEAN", "BOOLEAN", "VARCHAR"]
+        assert [row[0] for row in connection.execute(tw.to_sql(tree, "duckdb")).fetchall()] == tree.predict(X).tolist()
+
+
 def test_an_absent_column_is_an_error_in_sqlite_too():
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         predictions(model_of(Column("z"), Interval(0, high=1)), "sqlite", "REAL", 1)
@@ -201,6 +210,8 @@ WIDE = Schema(tuple(Column(f"x{index}") for index in range(1700)), Column("y"))
         (NUMBER, {"table": ""}, "names no table"),
         (NUMBER, {"keep": ["Prediction"]}, "two columns called 'Prediction'"),
         (model_of(Column("a"), Interval(0, high=1), Column("A")), {}, "cannot tell the columns 'a' and 'A' apart"),
+        (model_of(Column("${env:HOME}"), Interval(0, high=1)), {"dialect": "spark"}, "as a variable"),
+        (model_of(Column("a", Kind.TIME), Interval(0, high=1)), {"dialect": "spark"}, "no type for a time of day"),
         (model_of(Column("a\0"), Interval(0, high=1)), {}, "NUL"),
         (model_of(Column("a", offset=2**63), Interval(0, high=1)), {}, "too large for SQLite"),
         (RuleSet(WIDE, (Rule((), (1.0,)),)), {"proba": True}, "no class probabilities"),

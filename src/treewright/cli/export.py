@@ -57,7 +57,7 @@ def command(
 ) -> None:
     """Turn a model into SQL, Python or ONNX."""
     from treewright.export import running
-    from treewright.export.sql.dialects import dialect_key
+    from treewright.export.sql.engines import dialect_key
 
     chosen = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "sql")
     for_sql = {"--dialect": dialect, "--table": table, "--keep": keep, "--prediction": prediction}

@@ -4,7 +4,10 @@ A tree becomes a list of branches that follows its bushiest path, with the lesse
 then grows with the logarithm of the leaves whatever the depth, so whatever reads a plan may recurse on it.
 """
 
+import gc
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -71,6 +74,18 @@ class Total:
 Plan: TypeAlias = Lookup | Blend | Total
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """An export makes many small objects and few cycles, and searching them for garbage would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def plan_of(model: Model, target: str) -> Plan:
     """`target` names the export, for a refusal."""
     if isinstance(model, Tree):
@@ -123,34 +138,43 @@ class _Walk:
         rest = Blend(self._terms(0, _GROUP_LEVELS)) if self.tree.spreads else None
         return Lookup(self._choice(0, frozenset()), self.values, rest)
 
-    def _branches(self, node: int, skipped: int = 0) -> list[tuple[Condition, int]]:
-        """Each child with its condition. Of many categories, those whose leaves answer alike are joined."""
-        children = [child for child in range(self.first[node], self.first[node + 1]) if child != skipped]
-        if self.first[node + 1] - self.first[node] <= 2:
-            return [(self.tree.condition(child), child) for child in children]
+    def _branches(self, node: int, main_too: bool) -> list[tuple[Condition, int]]:
+        """Children with their conditions. Of many categories, those whose leaves answer alike are joined.
+
+        Without the main child they are a choice's branches, which a row that would be shared out does not take.
+        """
+        first, end, route = self.first[node], self.first[node + 1], self.routes[node]
+        children = [child for child in range(first, end) if main_too or child != self.main[node]]
+        if end - first <= 2:
+            pairs = [(self.tree.condition(child), child) for child in children]
+            return pairs if main_too or route != SPREAD else [(replace(c, missing=0.0), child) for c, child in pairs]
         alike: dict[int, list[int]] = {}
         for child in children:
-            alike.setdefault(-child if self.main[child] else self.row_of[child], []).append(child)
+            alike.setdefault(-child if self.main[child] else self.row_of[child], []).append(child - first)
         column, branches = int(self.tree.splits.column[node]), list[tuple[Condition, int]]()
-        for group in alike.values():
-            missing = min(1.0, sum(self.tree.condition(child).missing for child in group))
-            branches.append((Among(column, frozenset(c - self.first[node] for c in group), False, missing), group[0]))
+        for codes in alike.values():
+            missing = float(route in codes)
+            if route == SPREAD and main_too:
+                missing = min(1.0, sum([self._shares[first + code] for code in codes]))
+            branches.append((Among(column, frozenset(codes), False, missing), first + codes[0]))
         return branches
 
     def _choice(self, node: int, known: frozenset[int]) -> Outcome:
         """`known` holds the columns that cannot be missing here."""
         branches: list[tuple[tuple[Condition, ...], Outcome]] = []
-        while main := self.main[node]:
-            for condition, child in self._branches(node, main):
-                if self.routes[node] == SPREAD:
-                    condition = replace(condition, missing=0.0)
-                    # Infinities can make a sum missing although its columns are known.
-                    if isinstance(condition, Hyperplane) or condition.column not in known:
-                        branches.append(((_absence(condition),), NO_ANSWER))
-                        known = known.union(condition.columns)
-                branches.append(((condition,), self._choice(child, known)))
-            node = main
+        while self.main[node]:
+            for condition, child in self._branches(node, main_too=False):
+                # Infinities can make a sum missing although its columns are known.
+                if self.routes[node] == SPREAD and (isinstance(condition, Hyperplane) or condition.column not in known):
+                    branches.append(((_absence(condition),), NO_ANSWER))
+                    known = known.union(condition.columns)
+                branches.append(((condition,), self._choice(child, known) if self.main[child] else self.row_of[child]))
+            node = self.main[node]
         return Choice(branches, self.row_of[node]) if branches else self.row_of[node]
+
+    @cached_property
+    def _shares(self) -> list[float]:
+        return self.tree.share.tolist()
 
     @cached_property
     def _sizes(self) -> list[float]:
@@ -168,7 +192,8 @@ class _Walk:
             elif levels and path and (self._sizes[node] <= largest or self.first[node + 1] - self.first[node] > 4):
                 terms.append(Term(path, [], self._terms(node, levels - 1)))
             else:
-                waiting += [(child, merge((*path, condition))) for condition, child in self._branches(node)[::-1]]
+                for condition, child in reversed(self._branches(node, main_too=True)):
+                    waiting.append((child, merge((*path, condition)) if path else (condition,)))
         return terms
 
 

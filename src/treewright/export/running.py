@@ -16,7 +16,7 @@ from treewright.data.encoding import encode, find_columns
 from treewright.data.schema import Column, Kind
 from treewright.data.sources import source_of
 from treewright.export.sql import table_parts
-from treewright.export.sql.dialects import DIALECTS
+from treewright.export.sql.engines import DIALECTS
 from treewright.model.base import Model, decide
 
 RUNNABLE_DIALECTS = ("sqlite", "duckdb")

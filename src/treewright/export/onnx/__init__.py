@@ -9,8 +9,9 @@ from treewright._runtime.errors import TreewrightError
 from treewright.export.onnx.ensembles import Features
 from treewright.export.onnx.graph import ML, Graph, element_type, onnx
 from treewright.export.onnx.inputs import MATRIX, PREDICTION, PROBABILITIES, add_encoding, inputs_of, takes_matrix
+from treewright.export.onnx.inputs import onnx_inputs as onnx_inputs
 from treewright.export.onnx.scores import add_scores
-from treewright.export.plan import plan_of
+from treewright.export.plan import collector_paused, plan_of
 from treewright.model.base import TIE_TOLERANCE
 from treewright.model.importing import as_model
 
@@ -18,6 +19,7 @@ _OPSETS = {"": 19, ML: 4}
 _IR_VERSION = 9
 
 
+@collector_paused()
 def to_onnx(model: Any) -> Any:
     """An `onnx.ModelProto` whose outputs are `prediction` and, for a classifier, `probabilities`.
 

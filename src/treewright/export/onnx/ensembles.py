@@ -89,7 +89,7 @@ def add_ensemble(graph: Graph, features: Features, outcomes: list[Outcome]) -> s
         if_true.extend([0] * len(some))
         return range(len(tests) - len(some), len(tests))
 
-    def lead_here(nodes: range | list[int]) -> None:
+    def lead_here(nodes: range) -> None:
         for node in nodes:
             if_true[node] = len(tests)
 
@@ -103,9 +103,15 @@ def add_ensemble(graph: Graph, features: Features, outcomes: list[Outcome]) -> s
             if len(conditions) == 1 and isinstance(only, Among) and not only.negated:
                 later.append((put(features.tests(only, holds=True)), inner))
                 continue
-            failures = [node for condition in conditions for node in put(features.tests(condition))]
+            failures = [test for condition in conditions for test in features.tests(condition)]
+            mode, place, value, missing = failures[0]
+            if len(failures) == 1 and mode == _ABOVE:
+                # An operator whose tests all have one mode runs faster.
+                later.append((put([(_AT_MOST, place, value, 1 - missing)]), inner))
+                continue
+            failing = put(failures)
             write(inner)
-            lead_here(failures)
+            lead_here(failing)
         write(outcome.otherwise)
         for nodes, inner in later:
             lead_here(nodes)

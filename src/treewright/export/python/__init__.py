@@ -7,7 +7,7 @@ from typing import Any
 
 from treewright.data.moments import DAY
 from treewright.data.schema import Column, Kind
-from treewright.export.plan import plan_of
+from treewright.export.plan import collector_paused, plan_of
 from treewright.export.python import prelude
 from treewright.export.python.functions import INDENT, Functions
 from treewright.export.spellings import other_spellings
@@ -38,6 +38,7 @@ _REGRESSOR = '''def predict(row):
 _HELPERS = ("_number", "_text", "_code", "_moment", "_time", "_sum", "_add")
 
 
+@collector_paused()
 def to_python(model: Any) -> str:
     """The source of a module with `predict(row)` and, for a classifier, `predict_proba(row)` and `CLASSES`."""
     model = as_model(model)

@@ -7,9 +7,10 @@ from typing import Any
 
 from treewright._runtime.errors import TreewrightError
 from treewright.data.schema import Schema
-from treewright.export.plan import plan_of
+from treewright.export.plan import collector_paused, plan_of
 from treewright.export.sql.conditions import SOURCE, Conditions
-from treewright.export.sql.dialects import DIALECTS, Dialect, dialect_key
+from treewright.export.sql.dialect import Dialect
+from treewright.export.sql.engines import DIALECTS, dialect_key
 from treewright.export.sql.query import Query
 from treewright.export.sql.scores import Scores
 from treewright.model.importing import as_model
@@ -20,6 +21,7 @@ _FENCED_NODES = 200
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|([^.]+)')
 
 
+@collector_paused()
 def to_sql(
     model: Any,
     dialect: str = "sqlite",

@@ -65,9 +65,11 @@ class Conditions:
             f"  IN ({listed})",
             f"THEN {trimmed}",
         ]
+        lines += self.dialect.retyped(column, cell)
         if others := other_spellings(column):
             cases = (f"WHEN {self.literal(other)} THEN {self.literal(category)}" for other, category in others.items())
-            lines.append(f"ELSE CASE {text} {' '.join(cases)} END")
+            # Some engines work out the subject of a CASE again for each WHEN.
+            lines.append(f"ELSE CASE {trimmed if len(others) <= _TERMS_AT_ONCE else text} {' '.join(cases)} END")
         return "\n  ".join(lines) + " END"
 
     def holds(self, conditions: tuple[Condition, ...]) -> str:

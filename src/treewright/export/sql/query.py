@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from treewright._runtime.errors import TreewrightError
-from treewright.export.sql.dialects import Dialect
+from treewright.export.sql.dialect import Dialect
 
 
 def indent(text: str) -> str:

@@ -1,168 +1,13 @@
-"""How each SQL engine spells names and values, reads each kind of column, and what it limits."""
+"""The engines, by name."""
 
 import math
 import re
-from collections.abc import Mapping
-from decimal import Decimal
 from typing import ClassVar
 
 from treewright._runtime.errors import TreewrightError, suggestion
-from treewright.data.schema import Column, Kind, Label
-from treewright.data.values import ABSENT_WORDS, BLANKS
-
-# What Python strips from the ends of text.
-_SPACES = (
-    *range(9, 14),
-    *range(28, 33),
-    0x85,
-    0xA0,
-    0x1680,
-    *range(0x2000, 0x200B),
-    0x2028,
-    0x2029,
-    0x202F,
-    0x205F,
-    0x3000,
-)
-
-
-class Dialect:
-    title: str
-    quote = '"'
-    double = "DOUBLE"
-    # Holds any 64-bit integer, signed or not, and their differences.
-    whole = "DECIMAL(38, 0)"
-    greatest = "GREATEST"
-    # Ends a subquery, so that the planner does not paste its expressions into every place that uses them.
-    fence = ""
-    max_columns = 10_000
-    max_characters = math.inf
-    # Days or microseconds, as `Kind` says.
-    moments: ClassVar[Mapping[Kind, str]]
-
-    def name(self, name: str) -> str:
-        return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
-
-    def name_key(self, name: str) -> str:
-        """Names with one key are one name to the engine."""
-        return name.lower()
-
-    def output_name(self, name: str) -> str:
-        """The nearest name that a result column may have."""
-        return name
-
-    def string(self, text: str) -> str:
-        return "'" + text.replace("'", "''") + "'"
-
-    def number(self, value: float) -> str:
-        """A double. Without an exponent, most engines read a decimal, which may convert inexactly."""
-        text = repr(float(value))
-        return text if "e" in text else text.removesuffix(".0") + "e0"
-
-    def bound(self, value: float) -> str:
-        """A number to compare with a double."""
-        return self.number(value)
-
-    def literal(self, value: Label) -> str:
-        if isinstance(value, str):
-            return self.string(value)
-        return self.number(value) if isinstance(value, float) else str(value).upper()
-
-    def without_nan(self, number: str) -> str:
-        return f"NULLIF({number}, CAST('NaN' AS {self.double}))"
-
-    def product(self, factor: float, number: str) -> str:
-        return f"{self.number(factor)} * {number}"
-
-    def one_if(self, test: str) -> str:
-        """1, 0 or NULL."""
-        return f"CAST({test} AS INTEGER)"
-
-    def read_number(self, cell: str) -> str:
-        return self.without_nan(f"CAST({cell} AS {self.double})")
-
-    def read_whole(self, cell: str) -> str:
-        return f"CAST({cell} AS {self.whole})"
-
-    def read_text(self, cell: str) -> str:
-        """Text that compares byte for byte, whatever the column's collation."""
-        return f'CAST({cell} AS TEXT) COLLATE "C"'
-
-    def trim(self, text: str) -> str:
-        return f"TRIM({text})"
-
-    def read_moment(self, column: Column, cell: str) -> str:
-        if column.kind not in self.moments:
-            raise TreewrightError(
-                f"{self.title} has no type for a time of day, which the model tests in {column.name!r}."
-                " Fit on seconds since midnight instead."
-            )
-        return f"CAST({self.moments[column.kind].format(x=cell)} AS {self.double})"
-
-
-def _sqlite_seconds(length: int) -> str:
-    """SQLite's date functions round to milliseconds, so the fraction after `length` characters is cut out."""
-    tail = f"SUBSTR({{x}}, {length + 1})"
-    whole = f"SUBSTR({{x}}, 1, {length}) || LTRIM({tail}, '.0123456789')"
-    return f"STRFTIME('%s', CASE WHEN {tail} LIKE '.%' THEN {whole} ELSE {{x}} END)"
-
-
-def _sqlite_microseconds(length: int) -> str:
-    fraction = f"SUBSTR({{x}}, {length + 1}, 7)"
-    return f"CASE WHEN {fraction} LIKE '.%' THEN CAST(ROUND({fraction} * 1000000) AS INTEGER) ELSE 0 END"
-
-
-class SQLite(Dialect):
-    title, double, whole, greatest = "SQLite", "REAL", "INTEGER", "MAX"
-    fence, max_columns = "LIMIT -1 OFFSET 0", 2000
-    moments: ClassVar = {
-        # Division rounds toward zero, so days are counted from before the year 1.
-        Kind.DATE: f"({_sqlite_seconds(19)} + 800000 * 86400) / 86400 - 800000",
-        Kind.DATETIME: f"{_sqlite_seconds(19)} * 1000000\n  + {_sqlite_microseconds(19)}",
-        Kind.TIME: f"{_sqlite_seconds(8)} % 86400 * 1000000\n  + {_sqlite_microseconds(8)}",
-    }
-
-    def name_key(self, name: str) -> str:
-        return name.encode().lower().decode()
-
-    def number(self, value: float) -> str:
-        """SQLite's parser can round wrongly near the middle of two doubles, so such a number gets more digits."""
-        text = repr(float(value))
-        is_safe = abs(float(Decimal(text) - Decimal(value))) <= 0.4 * math.ulp(value)
-        return text if is_safe else f"{value:.17e}"
-
-    def without_nan(self, number: str) -> str:
-        return number
-
-    def one_if(self, test: str) -> str:
-        return test
-
-    def read_number(self, cell: str) -> str:
-        return self._cast(cell, "REAL")
-
-    def read_whole(self, cell: str) -> str:
-        return self._cast(cell, "INTEGER")
-
-    def _cast(self, cell: str, type_name: str) -> str:
-        # Any column may hold text, and a bare CAST reads '', 'NA' and '$5' as 0.
-        number = f"WHEN CAST({cell} AS NUMERIC) = {cell} THEN CAST({cell} AS {type_name})"
-        return f"CASE {number}\n  {self._refuse_unless_absent(cell, 'a number')} END"
-
-    def read_moment(self, column: Column, cell: str) -> str:
-        refusal = self._refuse_unless_absent(cell, f"an ISO {column.kind}")
-        return f"COALESCE({super().read_moment(column, cell)},\n  CASE {refusal} END)"
-
-    def _refuse_unless_absent(self, cell: str, expected: str) -> str:
-        """A SELECT cannot raise an error, but a bad JSON path does, and the message quotes the path."""
-        absent = ", ".join(map(self.string, sorted(BLANKS | ABSENT_WORDS)))
-        return f"WHEN LOWER(TRIM({cell})) NOT IN ({absent})\n  THEN JSON_EXTRACT('{{}}', 'not {expected}: ' || {cell})"
-
-    def read_text(self, cell: str) -> str:
-        return f"({cell} || '')"
-
-    def trim(self, text: str) -> str:
-        return f"TRIM({text}, CHAR({','.join(map(str, _SPACES))}))"
-
+from treewright.data.schema import Column, Kind
+from treewright.export.sql.dialect import ABSENT, SPACES, Dialect
+from treewright.export.sql.sqlite import SQLite
 
 # Casting a value with a zone to a type without one would use the session's zone.
 _DUCKDB_MICROSECONDS = (
@@ -180,6 +25,20 @@ class DuckDB(Dialect):
         Kind.TIME: "EPOCH_US(DATE '1970-01-01' + CAST({x} AS TIME))",
     }
     name_key = SQLite.name_key
+
+    def read_number(self, cell: str) -> str:
+        # The CSV reader makes text of a column of numbers with one NA in it.
+        present = f"TYPEOF({cell}) <> 'VARCHAR'\n  OR LOWER(TRIM(CAST({cell} AS TEXT))) NOT IN ({ABSENT})"
+        return f"CASE WHEN {present}\n  THEN {super().read_number(cell)} END"
+
+    def retyped(self, column: Column, cell: str) -> list[str]:
+        """The CSV reader makes booleans of yes and no, and of t and f."""
+        truths = {"yes": "true", "t": "true", "no": "false", "f": "false"}
+        found = {truths[word.lower()]: word for word in map(str, column.categories) if word.lower() in truths}
+        return [
+            f"WHEN TYPEOF({cell}) = 'BOOLEAN' AND CAST({cell} AS TEXT) = '{truth}' THEN '{word}'"
+            for truth, word in found.items()
+        ]
 
     def trim(self, text: str) -> str:
         spaces = r"[\pZ\t-\r\x1c-\x1f\x85]+"
@@ -227,7 +86,7 @@ class PostgreSQL(Dialect):
 
     def trim(self, text: str) -> str:
         # A server in another encoding refuses to parse most of these characters.
-        spaces = "".join(map(chr, _SPACES)).encode().hex()
+        spaces = "".join(map(chr, SPACES)).encode().hex()
         every = f"CONVERT_FROM(DECODE('{spaces}', 'hex'), 'UTF8')"
         return f"BTRIM({text}, CASE GETDATABASEENCODING() WHEN 'UTF8' THEN {every} ELSE E' \\t\\n\\r' END)"
 
@@ -304,6 +163,11 @@ class Spark(Dialect):
     }
     # Spark would replace ${name} even inside a string, hence the escaped dollar.
     string = BigQuery.string
+
+    def name(self, name: str) -> str:
+        if "${" in name:
+            raise TreewrightError(f"Spark would read part of the name {name!r} as a variable. Rename it.")
+        return super().name(name)
 
     def read_text(self, cell: str) -> str:
         # The trip through bytes drops a collation in Spark 4, and also parses in Spark 3.

@@ -1,0 +1,103 @@
+"""What a SQL engine must say about itself: how it spells names and values, reads columns, and what it limits."""
+
+import math
+from collections.abc import Mapping
+from typing import ClassVar
+
+from treewright._runtime.errors import TreewrightError
+from treewright.data.schema import Column, Kind, Label
+from treewright.data.values import ABSENT_WORDS, BLANKS
+
+# What Python strips from the ends of text.
+SPACES = (
+    *range(9, 14),
+    *range(28, 33),
+    0x85,
+    0xA0,
+    0x1680,
+    *range(0x2000, 0x200B),
+    0x2028,
+    0x2029,
+    0x202F,
+    0x205F,
+    0x3000,
+)
+ABSENT = ", ".join(f"'{word}'" for word in sorted(BLANKS | ABSENT_WORDS))
+
+
+class Dialect:
+    title: str
+    quote = '"'
+    double = "DOUBLE"
+    # Holds any 64-bit integer, signed or not, and their differences.
+    whole = "DECIMAL(38, 0)"
+    greatest = "GREATEST"
+    # Ends a subquery, so that the planner does not paste its expressions into every place that uses them.
+    fence = ""
+    max_columns = 10_000
+    max_characters = math.inf
+    # Days or microseconds, as `Kind` says.
+    moments: ClassVar[Mapping[Kind, str]]
+
+    def name(self, name: str) -> str:
+        return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
+
+    def name_key(self, name: str) -> str:
+        """Names with one key are one name to the engine."""
+        return name.lower()
+
+    def output_name(self, name: str) -> str:
+        """The nearest name that a result column may have."""
+        return name
+
+    def string(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def number(self, value: float) -> str:
+        """A double. Without an exponent, most engines read a decimal, which may convert inexactly."""
+        text = repr(float(value))
+        return text if "e" in text else text.removesuffix(".0") + "e0"
+
+    def bound(self, value: float) -> str:
+        """A number to compare with a double."""
+        return self.number(value)
+
+    def literal(self, value: Label) -> str:
+        if isinstance(value, str):
+            return self.string(value)
+        return self.number(value) if isinstance(value, float) else str(value).upper()
+
+    def without_nan(self, number: str) -> str:
+        return f"NULLIF({number}, CAST('NaN' AS {self.double}))"
+
+    def product(self, factor: float, number: str) -> str:
+        return f"{self.number(factor)} * {number}"
+
+    def one_if(self, test: str) -> str:
+        """1, 0 or NULL."""
+        return f"CAST({test} AS INTEGER)"
+
+    def read_number(self, cell: str) -> str:
+        return self.without_nan(f"CAST({cell} AS {self.double})")
+
+    def read_whole(self, cell: str) -> str:
+        return f"CAST({cell} AS {self.whole})"
+
+    def read_text(self, cell: str) -> str:
+        """Text that compares byte for byte, whatever the column's collation."""
+        return f'CAST({cell} AS TEXT) COLLATE "C"'
+
+    def trim(self, text: str) -> str:
+        return f"TRIM({text})"
+
+    def retyped(self, column: Column, cell: str) -> list[str]:
+        """WHEN clauses for text categories that the engine's own import gives another type."""
+        return []
+
+    def read_moment(self, column: Column, cell: str) -> str:
+        if column.kind not in self.moments:
+            raise TreewrightError(
+                f"{self.title} has no type for a time of day, which the model tests in {column.name!r}."
+                " Fit on seconds since midnight instead."
+            )
+        return f"CAST({self.moments[column.kind].format(x=cell)} AS {self.double})"
