@@ -51,6 +51,11 @@ def test_typed_values_make_a_row_or_change_one():
     assert "not a number" in refusal("explain", "diabetes.tw", "bmi=high")
 
 
+def test_a_bad_cell_is_located():
+    Path("bad.csv").write_text(Path("iris.csv").read_text().splitlines()[0] + "\n1,1,1,1,setosa\nx,x,x,x,setosa\n")
+    assert "bad.csv, row 2: Column" in refusal("explain", "iris.tw", "bad.csv")
+
+
 def test_importances():
     assert sum(one["impurity"] for one in figures("explain", "diabetes.tw")) == pytest.approx(1)
     result = run("explain", "iris.tw", "iris.csv", "--importances")

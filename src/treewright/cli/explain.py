@@ -9,6 +9,7 @@ from treewright._runtime.errors import TreewrightError, note, suggestion
 from treewright.cli.options import Json, ModelFile, Output, check_output
 from treewright.cli.printing import emit, emit_json, tell
 from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_model
+from treewright.data.cells import CellError
 from treewright.data.encoding import find_columns
 from treewright.data.files import naming_file
 from treewright.data.sources import source_of
@@ -62,7 +63,13 @@ def command(
         return
     names = [model.schema.names[index] for index in model.used_columns]
     chosen = {None: dict.fromkeys(names)} if data is None else _read_rows(model, data, reading, rows, typed)
-    explanations = {number: explain(model, row | typed) for number, row in chosen.items()}
+    explanations = {}
+    for number, row in chosen.items():
+        try:
+            explanations[number] = explain(model, row | typed)
+        except CellError as error:
+            place = "" if error.name in typed else f"{data}, row {number}: "
+            raise TreewrightError(f"{place}{error}") from None
     if as_json:
         emit_json([{"row_number": number, **one.to_dict()} for number, one in explanations.items()], output)
     else:
