@@ -80,7 +80,7 @@ def test_each_method_gives_that_many_of_the_same_trees(forest, method, rows):
 
 
 @pytest.mark.parametrize("rows", [TRAINING, CHOOSING, (X[599::-1], y[599::-1])], ids=["training", "new", "shuffled"])
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"kappa", "structural", "drep"}))
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"kappa", "structural", "drep", "margin-distance"}))
 def test_useless_members_are_left_out(method, rows):
     mixed = RandomForestClassifier(6, max_depth=1, max_features=1, warm_start=True, random_state=0).fit(*TRAINING)
     mixed = tw.from_sklearn(mixed.set_params(n_estimators=24, max_depth=None, max_features=4).fit(*TRAINING))
@@ -99,6 +99,14 @@ def test_reduce_error_against_its_definition(forest):
         best = max(credit([*order, other]) for other in set(range(40)) - set(order))
         order.append(member)
         assert credit(order) == pytest.approx(best)
+
+
+def test_margin_distance_against_its_definition(forest):
+    signs = np.array([np.where(tree.predict(CHOOSING[0]) == CHOOSING[1], 1, -1) for tree in forest.trees])
+    order = positions(forest, tw.select(forest, *CHOOSING, 8, "margin-distance"))
+    for step, member in enumerate(order):
+        distances = np.linalg.norm((signs + signs[order[:step]].sum(axis=0)) / 40 - 0.075, axis=1)
+        assert distances[member] == pytest.approx(np.delete(distances, order[:step]).min())
 
 
 def test_without_bootstrap_the_choice_is_still_informed():
