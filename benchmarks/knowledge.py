@@ -1,9 +1,17 @@
 """Rules, advice and version spaces."""
 
+import time
+
 import numpy as np
 
 import treewright as tw
 from benchmarks.harness import benchmark, continuous_table, duration, markdown, seconds
+
+
+def once(function, *arguments):
+    """The result of a call that is too slow to repeat, and its time."""
+    started = time.perf_counter()
+    return function(*arguments), time.perf_counter() - started
 
 
 def rule_book(n_rules, seed=0):
@@ -31,13 +39,14 @@ def tangled_rules(n_rules, seed=0):
 def rule_checks():
     """`concepts.check_rules` from text to findings, on generated rules of four conditions. In a rule book each rule
     names one of 40 products and one of 12 regions, and bounds two of eight numbers. Tangled rules put four random
-    bounds on twelve numbers, so that almost any two overlap, which is the hard case for the search."""
+    bounds on twelve numbers, so that almost any two overlap, which is the hard case for the search. Redundant
+    rules include those that only missing values reach. Each is timed once."""
     rows = []
+    tw.concepts.check_rules(rule_book(10))
     for name, make in (("rule book", rule_book), ("tangled", tangled_rules)):
         for size in (1_000, 10_000):
-            text, found = make(size), []
-            taken = seconds(lambda text=text, found=found: found.append(tw.concepts.check_rules(text)), budget=0.5)
-            counts = len(found[0].redundant), found[0].n_conflicts, len(found[0].unsettled)
+            found, taken = once(tw.concepts.check_rules, make(size))
+            counts = len(found.redundant) + len(found.starved), found.n_conflicts, len(found.unsettled)
             rows.append([name, f"{size:,}", duration(taken), *(f"{count:,}" for count in counts)])
     return markdown(["rules", "number", "time", "redundant", "conflicts", "not settled"], rows)
 
@@ -80,14 +89,15 @@ def tree_rules():
     y = np.where(np.random.default_rng(0).random(len(y)) < 0.1, 1 - y, y)
     learner = tw.CARTClassifier(pruning=None)
     fit = seconds(lambda: learner.fit(X, y), budget=0.5)
-    tree, read = learner.model_, []
+    tree = learner.model_
     text = str(tw.to_rules(tree))
+    read, reading = once(tw.advise, None, text)
     times = {
         f"fit ({tree.n_leaves:,} leaves)": fit,
         "`to_rules` as text": seconds(lambda: str(tw.to_rules(tree)), budget=0.5),
         "`to_rules` as a frame": seconds(lambda: tw.to_rules(tree).to_frame(), budget=0.5),
-        "read the text back": seconds(lambda: read.append(tw.advise(None, text)), budget=0.5),
+        "read the text back": reading,
         "predict the rows by the tree": seconds(lambda: tree.predict(X), budget=0.5),
-        "predict the rows by the rules read back": seconds(lambda: read[0].predict(X), budget=0.5),
+        "predict the rows by the rules read back": seconds(lambda: read.predict(X), budget=0.5),
     }
     return markdown(["step", "time", "against the fit"], [[k, duration(v), f"{v / fit:.2f}"] for k, v in times.items()])

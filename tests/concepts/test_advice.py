@@ -119,6 +119,11 @@ def test_rules_that_would_do_nothing_are_not_passed_over_in_silence(stump):
         tw.advise(stump, "IF age < 18 THEN minor")
     with pytest.warns(tw.Note, match=r"Line 1 defines the concept 'dney'.* Did you mean 'deny'"):
         tw.advise(stump, "IF age < 9 THEN dney\nIF age < 18 THEN deny")
+    with pytest.warns(tw.Note, match="Line 1 can never be met"):
+        idle = tw.advise(stump, "IF age < 18 AND age > 65 THEN deny")
+    assert (
+        idle.predict(X).tolist() == tw.advise(None, tw.to_rules(idle)).predict(X).tolist() == stump.predict(X).tolist()
+    )
     with pytest.warns(tw.Note, match="Line 1 answers every row"):
         tw.advise(stump, "ELSE approve\nIF age < 18 THEN deny")
 

@@ -61,7 +61,7 @@ def command(
         IF age < 18 THEN minor
         IF minor AND NOT guarantor = yes THEN decision = deny
     """
-    model = model_file and load_model(model_file)
+    model = None if model_file is None else load_model(model_file)
     with rule_file(rules) as text:
         limit = None if full else 100
         if data is None:

@@ -8,7 +8,7 @@ from treewright.concepts.regions import Space
 from treewright.concepts.rulebook import Rulebook, read_rules
 from treewright.concepts.search import TooHardError
 from treewright.concepts.syntax import RuleError
-from treewright.concepts.widening import joined, widened
+from treewright.concepts.widening import joined, widened, widened_rules
 from treewright.export.phrases import format_name
 from treewright.export.rules import Rules
 from treewright.model.base import Model
@@ -27,7 +27,11 @@ def advise(model: Any, rules: "str | Rules") -> RuleSet:
     for name, line in book.unused.items():
         hint = suggestion(name, [*book.schema.target.categories, *book.concepts.keys() - book.unused.keys()])
         note(f"Line {line} defines the concept {name!r}, which no rule uses.{hint}")
-    return advised(model, book)
+    result = advised(model, book)
+    for decision, clauses in zip(book.listed, book.clauses, strict=False):
+        if not clauses:
+            note(f"Line {decision.line} can never be met: its conditions contradict each other.")
+    return result
 
 
 def advised(model: Model | None, book: Rulebook) -> RuleSet:
@@ -41,9 +45,8 @@ def advised(model: Model | None, book: Rulebook) -> RuleSet:
     fallback: Model | None = None
     if summed:
         _refuse_uneven_average(book)
-        fallback = widened(RuleSet(book.schema, summed, "sum"), schema)
+        fallback = widened_rules(RuleSet(book.schema, summed, "sum"), schema)
         if not listed:
-            assert isinstance(fallback, RuleSet)
             return fallback
     elif (default := next((at for at, rule in enumerate(listed) if not rule.conditions), None)) is not None:
         if default + 1 < len(listed):
@@ -54,9 +57,7 @@ def advised(model: Model | None, book: Rulebook) -> RuleSet:
         fallback = widened(model, schema)
     else:
         _refuse_gaps(book)
-    moved = widened(RuleSet(book.schema, listed), schema)
-    assert isinstance(moved, RuleSet)
-    return RuleSet(schema, moved.rules, fallback=fallback)
+    return RuleSet(schema, widened_rules(RuleSet(book.schema, listed), schema).rules, fallback=fallback)
 
 
 def _refuse_guessed_categories(book: Rulebook) -> None:

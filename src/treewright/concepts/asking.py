@@ -18,6 +18,7 @@ from treewright.learners.classic import CART
 from treewright.model.base import Model
 from treewright.model.importing import as_model
 from treewright.model.routing import arrivals
+from treewright.model.tree import Tree
 
 _DEPTH = 3
 _STANDARD_ERRORS = 5
@@ -79,6 +80,7 @@ def find_weak_spots(table: Table, row_losses: Array, limit: int = 5) -> list[Wea
     errors = Table(replace(table.schema, target=Column("error")), table.values, np.sqrt(row_losses), table.weights)
     smallest = max(_FEWEST_ROWS, int(_SMALLEST_SHARE * total))
     tree = CART(pruning=None, max_depth=_DEPTH, min_samples_leaf=smallest).learn(errors)
+    assert isinstance(tree, Tree)
     leaf_of_row = (np.cumsum(tree.is_leaf) - 1)[arrivals(tree, table.values).leaves]
     mean_loss, spots = np.average(row_losses, weights=table.weights), []
     for leaf, conditions in leaf_conditions(tree):

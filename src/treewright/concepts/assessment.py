@@ -6,7 +6,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright.concepts.rulebook import Rulebook
-from treewright.concepts.widening import widened
+from treewright.concepts.widening import widened_rules
 from treewright.data.table import Table
 from treewright.model.rules import Rule, RuleSet, winner
 
@@ -30,7 +30,7 @@ def losses(table: Table, answers: Array) -> Array:
     return (answers != table.target) * 1.0 if table.schema.is_classification else (answers - table.target) ** 2
 
 
-def score(table: Table, loss: float, rows: float) -> float | None:
+def score(table: Table, loss: float | Array, rows: float) -> float | None:
     """Accuracy or root mean squared error, from a weighted sum of `losses`."""
     if not rows:
         return None
@@ -40,7 +40,7 @@ def score(table: Table, loss: float, rows: float) -> float | None:
 def effects(book: Rulebook, table: Table, model_losses: Array | None) -> tuple[list[Effect], Array]:
     """Each listed rule's effect, and each row's loss under the rules alone, which is NaN where none answers."""
     schema, n_rules = table.schema, len(book.listed)
-    listed = widened(RuleSet(book.schema, book.rules()), schema).rules
+    listed = widened_rules(RuleSet(book.schema, book.rules()), schema).rules
     owner = np.repeat(np.arange(n_rules), [len(clauses) for clauses in book.clauses[:n_rules]])
     rest = Rule((), (0.0,) * schema.n_outputs)
     rules = RuleSet(schema, (*listed, rest))

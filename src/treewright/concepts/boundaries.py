@@ -133,7 +133,7 @@ def general_boundary(directions: list[Direction], negatives: Array, limit: int) 
                 if (size := size + len(parts[-1])) > limit:
                     raise TreewrightError(
                         f"The general boundary grew past {limit:,} hypotheses. Add positive examples, leave out"
-                        " columns, or raise max_general (--max-general). Answers for new rows do not need it."
+                        " columns, or raise max_general (--max-general)."
                     )
             boundary = np.concatenate((kept, *parts))
             advance()

@@ -95,8 +95,8 @@ def fit_curve(table: Table, degree: int = 1) -> Curve:
             f"Many curves fit equally well: the examples fix only {rank} of {len(terms)} coefficients."
             " Add examples, lower the degree, or leave out columns that are constant or follow from others."
         )
-    factors = _shortened(design, target, factors / sizes)
-    return Curve(schema, tuple(terms), tuple(factors), float(np.sqrt(np.mean((design @ factors - target) ** 2))))
+    short = _shortened(design, target, factors / sizes)
+    return Curve(schema, tuple(terms), tuple(short), float(np.sqrt(np.mean((design @ short - target) ** 2))))
 
 
 def _shortened(design: Array, target: Array, factors: Array) -> list[float]:

@@ -2,19 +2,19 @@
 
 import datetime as dt
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 
 from treewright._runtime.errors import suggestion
 from treewright.concepts.syntax import Word
 from treewright.data.cells import encode_value
-from treewright.data.moments import encode_moment
+from treewright.data.moments import Moment, encode_moment
 from treewright.data.numerals import PADDED
 from treewright.data.schema import Column, Kind, Label
 from treewright.data.values import TRUTHS
 from treewright.export.phrases import LITERAL, format_label, format_name
 
-_MOMENTS = {
+_MOMENTS: dict[Kind, tuple[Callable[[str], Moment], str]] = {
     Kind.DATE: (dt.date.fromisoformat, "a date, written like 2026-04-30"),
     Kind.DATETIME: (dt.datetime.fromisoformat, "a date and time, written like 2026-04-30 14:30"),
     Kind.TIME: (dt.time.fromisoformat, "a time of day, written like 14:30"),

@@ -166,7 +166,9 @@ class _Prover:
         def agrees(decision: Decision) -> bool:
             return decision.value[int(wanted)] == 1 if target.categories else decision.value[0] == wanted
 
-        claim, passed, failed = f"{format_name(target.name)} = {format_value(target, wanted)}", [], []
+        claim = f"{format_name(target.name)} = {format_value(target, wanted)}"
+        passed: list[_Verdict] = []
+        failed: list[_Verdict] = []
         for decision in listed:
             verdict = self.verdict(decision.formula, False)
             if verdict.holds and agrees(decision):

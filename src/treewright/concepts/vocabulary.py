@@ -84,8 +84,8 @@ class Vocabulary:
         for name, usage in self.usages.items():
             self._settle(name, usage)
         self._settle_target()
-        for name, value in document.additions:
-            self._add(name, value)
+        for addition in document.additions:
+            self._add(*addition)
 
     def schema(self, padded: bool = False) -> Schema:
         """With `padded`, made-up categories stand for those that the rules do not name."""

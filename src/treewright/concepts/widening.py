@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from typing import cast
 
 import numpy as np
 
@@ -32,6 +33,10 @@ def joined(schema: Schema, base: Schema) -> Schema:
 def widened(model: Model, schema: Schema) -> Model:
     """The same model under a wider schema. To it, a category that it has not seen is still a missing value."""
     return model if model.schema == schema else _Mover(model.schema, schema).model(model)
+
+
+def widened_rules(rules: RuleSet, schema: Schema) -> RuleSet:
+    return cast(RuleSet, widened(rules, schema))
 
 
 class _Mover:

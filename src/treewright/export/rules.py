@@ -235,7 +235,7 @@ def _figures(part: RuleSet, counts: Array, totals: Array, variances: Array) -> l
             columns["lift"] = columns["confidence"] / (totals[labels] / totals.sum())
         else:
             columns["rmse"] = np.where(rows > 0, np.sqrt(variances), np.nan)
-    cells = (np.where(np.isfinite(column), column, None).tolist() for column in columns.values())  # type: ignore[call-overload]
+    cells = ([cell if math.isfinite(cell) else None for cell in column.tolist()] for column in columns.values())
     return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
