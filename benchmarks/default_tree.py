@@ -70,7 +70,9 @@ def beside_r(tables, learner, n_folds, peer, style):
 
 @benchmark("The default tree on large tables")
 def default_tree_large():
-    """Accuracy and leaves on three of ten folds. Needs `Rscript` with the C50 package."""
+    """Accuracy and leaves on three of ten folds. The price of a leaf in large tables was chosen on these.
+    Needs `Rscript` with the C50 package.
+    """
     tables = {name: encoded(name) for name, entry in INDEX.items() if entry["rows"] > 10_000}
     return beside_r(tables, tw.TreeClassifier(), 3, "C5.0", ".2%")
 

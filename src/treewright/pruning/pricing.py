@@ -16,6 +16,7 @@ from treewright.pruning.losses import entropy_of, training_loss
 from treewright.pruning.size import best_subtree
 
 _TYPICAL_ROWS = 700
+_MANY_ROWS = 8_000, 12_000
 _MOST_NOISE = 4.0
 _FEW_ROWS = 100
 
@@ -62,8 +63,10 @@ def price_classes(tree: Tree, costs: Array | None = None, errors_for_a_bit: floa
     pricing = Pricing(losses, 2 * unit)
     prices, trial = pricing.prices(tree), np.float64(pricing.price)
     left, n_leaves = (loss_curve(tree, prices, figure).at(trial) for figure in (errors(tree), np.ones(tree.n_nodes)))
-    # Many errors to a leaf mean noise, in which chance splits save more.
-    price = 1.6 * unit * (tree.counts[0].sum() / _TYPICAL_ROWS) ** 0.05 * ((left + 5) / (n_leaves + 2)) ** 0.4
+    # Many errors to a leaf mean noise, in which chance splits save more. With many rows, small gains are real.
+    n_rows = tree.counts[0].sum()
+    price = 1.6 * unit * ((left + 5) / (n_leaves + 2)) ** 0.4 * (n_rows / _TYPICAL_ROWS) ** 0.05
+    price *= np.interp(n_rows, _MANY_ROWS, (1, 0.75))
     # A handful of rows can never pay the usual price, and is usually an example to be learnt whole.
     return Pricing(losses, min(float(price), losses(tree)[0] / 8))
 
