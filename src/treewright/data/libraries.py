@@ -41,7 +41,7 @@ def library_of(data: Any) -> str:
 def _library_of(form: type) -> str:
     for parent in form.__mro__:
         package = parent.__module__.partition(".")[0]
-        if package in ("pandas", "polars", "pyarrow", "scipy"):
+        if package in ("pandas", "polars", "pyarrow", "scipy", "dask"):
             return package
     return ""
 

@@ -76,6 +76,8 @@ def source_of(X: Any) -> Source:
         return _from_polars(X.collect() if hasattr(X, "collect") else X)
     if library == "pyarrow" and hasattr(X, "column_names"):
         return Source(X.column_names, X.num_rows, X.column)
+    if library == "dask":
+        return source_of(X.compute())
     if library == "scipy":
         raise TreewrightError("Sparse input is not supported. Pass X.toarray(), or the table before it was encoded.")
     if isinstance(X, Mapping):
@@ -172,9 +174,10 @@ def _from_rows(rows: list[Any]) -> Source:
 
 def series_of(data: Any, role: str, n_rows: int) -> tuple[str | None, Vector]:
     """The name and cells of a single column, such as the target, given alone or as a table of one column."""
-    name = getattr(data, "name", None)
     if isinstance(data, Source):
         return data.names[0], data.vector(0)
+    data = data.compute() if library_of(data) == "dask" else data
+    name = getattr(data, "name", None)
     if not hasattr(data, "__len__") or isinstance(data, str | Mapping | set) or getattr(data, "ndim", 1) == 0:
         given, data = data, np.asarray(data)
         if data.ndim == 0:

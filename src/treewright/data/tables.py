@@ -34,24 +34,17 @@ def make_table(
 ) -> Table:
     """Infer a schema from the rows that have a target and a positive weight, and encode them under it."""
     source = source_of(X)
-    if not source.names:
-        raise TreewrightError(f"X has 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required.")
-    if not source.n_rows:
-        raise TreewrightError("There are no rows to learn from.")
-    if source.named:
-        refuse_repeated_names(source.names)
+    check_shape(source)
     name, labels = target_series(y, source.n_rows)
-    if name in source.names and name == getattr(y, "name", None):
-        note(f"X has a column named {name!r}, like the target. If it is the target, leave it out of X.")
+    if name == getattr(y, "name", None):
+        note_if_in_table(name, source)
     weights = row_weights(sample_weight, source.n_rows)
     rows = None if sample_weight is None or weights.all() else np.flatnonzero(weights)
     target_column, target = infer_target(source, name, labels, task, rows)
     unlabelled = np.isnan(target)
     n_unlabelled = int(np.count_nonzero(unlabelled))
-    if n_unlabelled == len(target):
-        raise TreewrightError(f"No row has a value for the target {name!r}. Check that it is the right column.")
     if n_unlabelled:
-        note(f"Left out {n_unlabelled:,} row{'s' * (n_unlabelled > 1)} with no value for the target {name!r}.")
+        report_unlabelled(name, n_unlabelled, len(target))
         rows, target = np.flatnonzero(~unlabelled) if rows is None else rows[~unlabelled], target[~unlabelled]
     categorical = choose_columns(source.names, categorical_features)
     columns, left_out, values = _features(source, rows, categorical, keep_identifiers)
@@ -69,6 +62,26 @@ def make_table(
     return replace(table, class_weight=class_factors(class_weight, target_column, totals))
 
 
+def check_shape(source: Source) -> None:
+    if not source.names:
+        raise TreewrightError(f"X has 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required.")
+    if not source.n_rows:
+        raise TreewrightError("There are no rows to learn from.")
+    if source.named:
+        refuse_repeated_names(source.names)
+
+
+def note_if_in_table(target: str, source: Source) -> None:
+    if target in source.names:
+        note(f"X has a column named {target!r}, like the target. If it is the target, leave it out of X.")
+
+
+def report_unlabelled(target: str, n_unlabelled: int, n_rows: int) -> None:
+    if n_unlabelled == n_rows:
+        raise TreewrightError(f"No row has a value for the target {target!r}. Check that it is the right column.")
+    note(f"Left out {n_unlabelled:,} row{'s' * (n_unlabelled > 1)} with no value for the target {target!r}.")
+
+
 def _features(
     source: Source, rows: Array | None, categorical: set[int], keep_identifiers: bool
 ) -> tuple[tuple[Column, ...], tuple[LeftOut, ...], Array]:
@@ -81,30 +94,41 @@ def _features(
             return tuple(map(Column, names)), (), source.matrix
 
     values = np.empty((n_rows, len(names)), order="F")
+    found, left_out = infer_columns(source, rows, categorical, seek_identifiers, values)
+    if left_out:
+        for index, position in enumerate(found):
+            values[:, index] = values[:, position]
+        values = values[:, : len(found)]
+    columns = tuple(found.values())
+    if not all(column.categories for column in columns):
+        refuse_infinity(values, [column.name for column in columns], rows)
+    return columns, left_out, values
+
+
+def infer_columns(
+    source: Source, rows: Array | None, categorical: set[int], seek_identifiers: bool, values: Array | None = None
+) -> tuple[dict[int, Column], tuple[LeftOut, ...]]:
+    """The columns to keep, by position, and those to leave out. `values` gets each kept one, encoded, in its place."""
     found: dict[int, Column] = {}
     left_out = []
     for position, vector in settle_table(source, categorical, rows):
-        name = names[position]
+        name = source.names[position]
         if seek_identifiers and position not in categorical and (reason := identifier_reason(name, vector)):
             left_out.append(LeftOut(name, position, reason))
             continue
         try:
-            found[position] = fill_column(name, vector, values[:, position])
+            out = np.empty(len(vector)) if values is None else values[:, position]
+            found[position] = fill_column(name, vector, out)
         except CellError as error:
             raise error.located(vector, rows) from None
-    kept = sorted(found)
     if left_out:
-        _report_identifiers(left_out, nothing_kept=not kept)
-        for index, position in enumerate(kept):
-            values[:, index] = values[:, position]
-        values = values[:, : len(kept)]
-    columns = [found[position] for position in kept]
-    if not all(column.categories for column in columns):
-        refuse_infinity(values, [column.name for column in columns], rows)
-    if not source.typed and any(column.decimal == "," for column in columns):
+        _report_identifiers(left_out, nothing_kept=not found)
+    if not source.typed and any(column.decimal == "," for column in found.values()):
         # A column of whole numbers shows no mark, but later files will write it as its neighbours are written.
-        columns = [replace(column, decimal=",") if column.kind is Kind.NUMBER else column for column in columns]
-    return tuple(columns), tuple(sorted(left_out, key=lambda column: column.position)), values
+        found = {
+            p: replace(column, decimal=",") if column.kind is Kind.NUMBER else column for p, column in found.items()
+        }
+    return dict(sorted(found.items())), tuple(sorted(left_out, key=lambda column: column.position))
 
 
 def _report_identifiers(left_out: list[LeftOut], nothing_kept: bool) -> None:

@@ -19,6 +19,7 @@ from treewright.data.vectors import Coded, Numbers, Vector
 
 MAX_CLASSES = 5_000
 CLASSIFICATION, REGRESSION = "classification", "regression"
+NO_WEIGHT = "Every row has weight zero. Give at least one row a positive weight."
 
 
 def target_series(y: Any, n_rows: int) -> tuple[str, Vector]:
@@ -31,6 +32,14 @@ def target_series(y: Any, n_rows: int) -> tuple[str, Vector]:
 def row_weights(sample_weight: Any, n_rows: int) -> Array:
     if sample_weight is None:
         return np.ones(n_rows)
+    weights = read_weights(sample_weight, n_rows)
+    if not weights.any():
+        raise TreewrightError(NO_WEIGHT)
+    return weights
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Array:
+    """For part of a table, where all may be zero."""
     if isinstance(sample_weight, int | float):
         sample_weight = np.full(n_rows, sample_weight)
     name, vector = series_of(sample_weight, "sample_weight", n_rows)
@@ -44,8 +53,6 @@ def row_weights(sample_weight: Any, n_rows: int) -> Array:
     if not valid.all():
         row = int(valid.argmin())
         raise CellError(column.name, float(weights[row]), "is not a weight. Use a finite number, 0 or more.", row)
-    if not weights.any():
-        raise TreewrightError("Every row has weight zero. Give at least one row a positive weight.")
     return weights
 
 

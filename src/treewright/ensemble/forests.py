@@ -50,37 +50,62 @@ class RandomForest(Limited):
     def _learn(self, table: Table, validation: Table | None) -> Forest:
         return self.grow_forest(table, None)
 
-    def grow_forest(self, table: Table, in_bag: Array | None, seeds: list[int] | None = None) -> Forest:
+    def grow_forest(self, table: Table, in_bag: Array | None) -> Forest:
         """`in_bag`, as (trees, rows), is filled with which rows each tree drew."""
-        if self.estimator is not None:
-            if not isinstance(self.estimator, TreeLearner):
-                raise TreewrightError(
-                    f"estimator must be one of treewright's trees, not {type(self.estimator).__name__}."
-                )
-            self.estimator.check_table(table)
-        seeds = self.tree_seeds() if seeds is None else seeds
-        ranked = rank_table(table, self.n_jobs)
-        sampler = Sampler(ranked)
-        growth = self.limits(ranked.table, criterion=criterion_of(self.criterion), exact=False)
-        given = self.max_samples
-        fraction = 1.0 if given is None else given / sampler.n_places if isinstance(given, int | np.integer) else given
+        grower, seeds = Grower(self, table), self.tree_seeds()
 
         def grow_member(index: int) -> Tree:
-            weights = sampler.bootstrap(seeds[index], fraction) if self.bootstrap else sampler.weights
-            if in_bag is not None:
-                np.greater(weights, 0, out=in_bag[index])
-            if self.estimator is None:
-                tree = grow(ranked, growth, weights, seeds[index])
-            else:
-                learner = copy.copy(self.estimator)
-                learner.random_state, learner.n_jobs = seeds[index], 1
-                tree = learner.learn_ranked(ranked, weights)
+            tree = grower.grow(seeds[index], None if in_bag is None else in_bag[index])
             advance()
             return tree
 
         with progress("Growing trees", len(seeds)) as advance:
             trees = thread_map(grow_member, range(len(seeds)), self.n_jobs)
-        return Forest.of(trees, Bagging(sampler.fingerprint, tuple(seeds), float(fraction)) if self.bootstrap else None)
+        return Forest.of(trees, grower.bagging(seeds))
 
     def tree_seeds(self) -> list[int]:
         return self.generator().integers(1 << 31, size=self.n_estimators).tolist()
+
+
+class Grower:
+    """One table, ready to grow a forest's trees. A tree depends only on its seed, in this process or in another."""
+
+    def __init__(self, forest: RandomForest, table: Table) -> None:
+        self.learner, self.bootstrap = forest.estimator, forest.bootstrap
+        if self.learner is not None:
+            if not isinstance(self.learner, TreeLearner):
+                raise TreewrightError(
+                    f"estimator must be one of treewright's trees, not {type(self.learner).__name__}."
+                )
+            self.learner.check_table(table)
+        self.ranked = rank_table(table, forest.n_jobs)
+        self.sampler = Sampler(self.ranked)
+        self.growth = forest.limits(self.ranked.table, criterion=criterion_of(forest.criterion), exact=False)
+        self.fraction = drawn_share(forest.max_samples, self.sampler.n_places)
+
+    def __sizeof__(self) -> int:
+        """Dask asks this, to decide what to move between workers and what to put on disk."""
+        table = self.ranked.table
+        return table.values.nbytes + self.ranked.data.ranks.nbytes + 6 * table.weights.nbytes
+
+    def weights(self, seed: int) -> Array:
+        return self.sampler.bootstrap(seed, self.fraction) if self.bootstrap else self.sampler.weights
+
+    def grow(self, seed: int, in_bag: Array | None = None) -> Tree:
+        weights = self.weights(seed)
+        if in_bag is not None:
+            np.greater(weights, 0, out=in_bag)
+        if self.learner is None:
+            return grow(self.ranked, self.growth, weights, seed)
+        learner = copy.copy(self.learner)
+        learner.random_state, learner.n_jobs = seed, 1
+        return learner.learn_ranked(self.ranked, weights)
+
+    def bagging(self, seeds: list[int]) -> Bagging | None:
+        return Bagging(self.sampler.fingerprint, tuple(seeds), self.fraction) if self.bootstrap else None
+
+
+def drawn_share(max_samples: float | None, n_rows: float) -> float:
+    if isinstance(max_samples, int | np.integer):
+        return float(max_samples / n_rows)
+    return 1.0 if max_samples is None else float(max_samples)

@@ -1,19 +1,22 @@
 """Forests."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
+from treewright.data.libraries import library_of
 from treewright.data.table import Table
 from treewright.data.tables import table_for
 from treewright.ensemble.forests import RandomForest
-from treewright.estimators.base import Classifier, Regressor
+from treewright.estimators.base import Classifier, Estimator, Regressor
 from treewright.growth.sampling import in_bag_counts, out_of_bag_scores
 from treewright.inspection.performance import Performance
 from treewright.learners.base import one_of, setting, settings
 from treewright.model.base import decide
+from treewright.model.forest import Forest
 
 
 def _score(table: Table, scores: Array) -> float:
@@ -27,6 +30,35 @@ class _Bagged(RandomForest):
     oob_score: bool = setting(
         default=False, help="Predict each training row by the trees that did not draw it.", allowed=one_of(False, True)
     )
+
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Any:
+        """Learn from a frame, array or list of rows, with nothing encoded. Dask data stays on the workers."""
+        if library_of(X) != "dask":
+            return Estimator.fit(self, X, y, sample_weight, X_val, y_val)
+        from treewright.distributed.fitting import fit_partitions
+
+        if self.oob_score:
+            raise TreewrightError("oob_score needs a table in memory. For Dask data, call score on held-out rows.")
+        self.model_, sample = fit_partitions(self, self._task, X, y, sample_weight)
+        self._out_of_bag, self._rows_seen = None, [sample]
+        return self
+
+    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R squared, on the rows that have a target."""
+        if library_of(X) != "dask":
+            return super().score(X, y, sample_weight)  # type: ignore[misc]
+        from treewright.distributed.scoring import score
+
+        return score(self._model, X, y, sample_weight)
+
+    def grow_forest(self, table: Table, in_bag: Array | None) -> Forest:
+        # Whoever uses joblib's Dask backend has imported this.
+        if "distributed" in sys.modules:
+            from treewright.distributed import cluster, growing
+
+            if client := cluster.joblib_client():
+                return growing.grow_forest(client, self, table, in_bag)
+        return super().grow_forest(table, in_bag)
 
     def _fit_table(self, table: Table, validation: Table | None) -> None:
         self.check_table(table)

@@ -9,6 +9,7 @@ import treewright
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.encoding import encode, encode_row
+from treewright.data.libraries import library_of
 from treewright.data.schema import Schema
 
 # Scores this close to the best are tied, and the first class wins. Exports add in other orders, and must agree.
@@ -51,7 +52,9 @@ class Model(ABC):
         return self.schema.classes if self.schema.is_classification else None
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
-        """A label or number for each row of a frame or array."""
+        """A label or number for each row of a frame or array. For Dask data the result is lazy."""
+        if library_of(X) == "dask":
+            return treewright.distributed.predict(self, X)
         answers = self.answers(encode(self.schema, X, self.used_columns), n_jobs)
         return self.schema.classes[answers] if self.schema.is_classification else answers
 
@@ -59,6 +62,8 @@ class Model(ABC):
         """Each row's class probabilities, in the order of `classes`."""
         if not self.schema.is_classification:
             raise TreewrightError("A regression model has no class probabilities. Use predict.")
+        if library_of(X) == "dask":
+            return treewright.distributed.predict_proba(self, X)
         return self.scores(encode(self.schema, X, self.used_columns), n_jobs)
 
     def predict_one(self, row: Any) -> Any:

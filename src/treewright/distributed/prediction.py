@@ -1,0 +1,50 @@
+"""Any model's answers for a Dask DataFrame or array, a partition at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from treewright._runtime.lazy import require
+from treewright.data.encoding import find_columns
+from treewright.data.sources import source_of
+from treewright.distributed.cluster import shared
+from treewright.distributed.partitions import as_frame, placing_errors
+from treewright.model.base import Model
+from treewright.model.importing import as_model
+
+pandas = require("pandas", "dask")
+
+
+def predict(model: Any, X: Any) -> Any:
+    """A lazy Series of answers with X's index; for an array, an array."""
+    return _by_partition(_answers, as_model(model), X)
+
+
+def predict_proba(model: Any, X: Any) -> Any:
+    """A lazy DataFrame with X's index and a column for each class; for an array, an array."""
+    return _by_partition(_probabilities, as_model(model), X)
+
+
+def _by_partition(function: Any, model: Model, X: Any) -> Any:
+    frame = as_frame(X)
+    # On no rows: this finds the type of the result, and any missing column, before the work begins.
+    empty = function(frame._meta, model)
+    source = source_of(frame._meta)
+    if model.schema.named and source.named and model.used_columns:
+        # Dask then reads only these from a file.
+        frame = frame.iloc[:, sorted(find_columns(model.schema, source, model.used_columns))]
+    result = frame.map_partitions(function, shared(model), meta=empty, enforce_metadata=False)
+    if hasattr(X, "chunks"):
+        return result.to_dask_array(None if np.isnan(X.shape[0]) else X.chunks[0])
+    return result
+
+
+def _answers(X: Any, model: Model) -> Any:
+    with placing_errors():
+        answers = model.predict(X, n_jobs=1)
+    return pandas.Series(answers, X.index, answers.dtype, model.schema.target.name)
+
+
+def _probabilities(X: Any, model: Model) -> Any:
+    with placing_errors():
+        return pandas.DataFrame(model.predict_proba(X, n_jobs=1), X.index, list(model.schema.target.categories))
