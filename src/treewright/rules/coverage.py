@@ -56,8 +56,9 @@ class Coverage:
 
     def weigh_by_category(self, rows: Array, column: int) -> Array:
         """The weight of a set's rows in each category of a column."""
-        words = np.flatnonzero(rows := rows & ~self.missing(column))
-        places = np.flatnonzero(np.unpackbits(rows[words].view(np.uint8)))
+        rows = rows & ~self.missing(column)
+        words = np.flatnonzero(rows != 0)
+        places = np.flatnonzero(np.unpackbits(rows[words].view(np.uint8)).view(bool))
         members = words[places >> 6] * 64 + (places & 63)
         size = len(self.table.schema.columns[column].categories)
         return np.bincount(self._column(column)[members].astype(int), self._weights[members], size).round(6)

@@ -32,11 +32,11 @@ class RuleList(ClassWeighted):
     confidence: float = setting(
         default=0.25,
         help="The confidence of the pessimistic error rates; lower gives fewer rules.",
-        allowed=C45.__dataclass_fields__["confidence"].metadata["allowed"],  # type: ignore[attr-defined]
+        allowed=C45.__dataclass_fields__["confidence"].metadata["allowed"],
     )
 
     def _learn(self, table: Table, validation: Table | None) -> RuleSet:
-        shared = {field.name for field in fields(RuleList)} - {"max_rules"}  # type: ignore[arg-type]
+        shared = {field.name for field in fields(RuleList)} - {"max_rules"}
         tree = C45(**{name: getattr(self, name) for name in shared}).learn(table)
         assert isinstance(tree, Tree)
         if tree.n_leaves == 1:

@@ -69,7 +69,8 @@ class Query:
         """The whole query. `outputs` and `inputs` map quoted names to expressions."""
         self._use(self._needs(" ".join(outputs.values())), len(self._steps))
         fence = f"\n{self.dialect.fence}" if self.dialect.fence and (fenced or self._steps) else ""
-        selects, live = [self._select([], self.inputs or {f"{self.prefix}none1": "1"}, source) + fence], []
+        selects = [self._select([], self.inputs or {f"{self.prefix}none1": "1"}, source) + fence]
+        live: list[str] = []
         for number, columns in enumerate(self._steps):
             live = [name for name in live if self._last_use.get(name, 0) > number]
             selects.append(self._select([*self.inputs, *live], columns, f"{self.prefix}step{number + 1}") + fence)
