@@ -56,3 +56,12 @@ def test_max_samples(max_samples, expected):
 def test_another_librarys_tree_is_refused():
     with pytest.raises(tw.TreewrightError, match="DecisionTreeClassifier"):
         tw.ForestClassifier(estimator=DecisionTreeClassifier()).fit(*CANCER)
+
+
+@pytest.mark.parametrize("estimator", [tw.ForestRegressor(n_estimators=40), tw.TreeRegressor()])
+def test_many_categories_of_noise_do_little_harm(estimator):
+    rng = np.random.default_rng(0)
+    X = np.column_stack((rng.normal(size=(2500, 3)), rng.integers(150, size=2500)))
+    y = X[:, :3].sum(axis=1) + rng.normal(size=2500) / 2
+    without = estimator.set_params(categorical_features=None).fit(X[:500, :3], y[:500]).score(X[500:, :3], y[500:])
+    assert estimator.set_params(categorical_features=[3]).fit(X[:500], y[:500]).score(X[500:], y[500:]) > without - 0.05

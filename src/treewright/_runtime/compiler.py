@@ -62,7 +62,8 @@ def _register_helpers(function: Any, record: Callable[[bytes], None], seen: set[
 
 
 def _overload(function: Any, source: Any, options: dict[str, Any]) -> None:
-    overload(function, jit_options=_OPTIONS | options | helper_options(), strict=False)(lambda *arguments: source)
+    settings: Any = _OPTIONS | options | helper_options()
+    overload(function, jit_options=settings, strict=False)(lambda *arguments: source)
 
 
 def _cache_stem(dispatcher: Any) -> str:

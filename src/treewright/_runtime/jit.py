@@ -72,7 +72,7 @@ def short_job() -> Iterator[None]:
 
 def _as_views(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return memoryview(value)  # type: ignore[arg-type]
+        return value.data
     if isinstance(value, tuple):
         return getattr(type(value), "_make", tuple)(map(_as_views, value))
     return value.item() if isinstance(value, np.generic) else value

@@ -11,11 +11,12 @@ from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_map
 from treewright.data.table import Table
 from treewright.growth.builder import grow
+from treewright.growth.categories import EXHAUSTIVE_CATEGORIES
 from treewright.growth.ranking import rank_table
 from treewright.growth.sampling import Sampler
 from treewright.learners.base import FRACTION, either, number, one_of, setting, settings, whole
 from treewright.learners.classic import CRITERION, criterion_of
-from treewright.learners.trees import COLUMN_COUNT, Limited, TreeLearner
+from treewright.learners.trees import COLUMN_COUNT, Limited, TreeLearner, charged
 from treewright.model.forest import Bagging, Forest
 from treewright.model.tree import Tree
 
@@ -81,6 +82,8 @@ class Grower:
         self.ranked = rank_table(table, forest.n_jobs)
         self.sampler = Sampler(self.ranked)
         self.growth = forest.limits(self.ranked.table, criterion=criterion_of(forest.criterion), exact=False)
+        if self.ranked.most_categories > EXHAUSTIVE_CATEGORIES:
+            self.growth = charged(self.growth, self.ranked.table)
         self.fraction = drawn_share(forest.max_samples, self.sampler.n_places)
 
     def __sizeof__(self) -> int:

@@ -37,6 +37,7 @@ TOLERANCE = 1e-11
 C45_TOLERANCE = 1e-6
 
 _CONSTANT_BITS = 62
+_MANY_CATEGORIES = 16
 _MODULUS = (1 << 31) - 1
 
 
@@ -187,9 +188,10 @@ def choose_column(
         if policy.cut_cost > 0:
             found[record + GAIN] -= policy.cut_cost * pending[CHARGE] * (column == n_columns - 1)
             bits = math.log2(max(min(float(n_values), size) - 1, 1.0)) if len(subset) == 0 else n_values - 2.0
-            found[record + GAIN] -= (
-                policy.cut_cost * bits * (impurity / size if policy.criterion == SQUARED_ERROR else 1)
-            )
+            if policy.criterion == SQUARED_ERROR:
+                # Sorting many categories of noise by their means explains more than their bits would pay for.
+                bits = (bits + max(n_values - _MANY_CATEGORIES, 0) * (len(subset) > 0)) * impurity / size
+            found[record + GAIN] -= policy.cut_cost * bits
         if policy.cut_cost == 0 or found[record + GAIN] > best_gain + tolerance:
             best, best_gain = column, found[record + GAIN]
     if policy.gain_ratio:

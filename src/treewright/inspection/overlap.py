@@ -42,4 +42,4 @@ def overlaps(sample: Array, table: Table) -> bool:
     chance = repeats[repeats > 1].sum() / len(sample)
     matches = int(np.isin(_digests(table), sample).sum())
     deviation = math.sqrt(len(table) * chance * (1 - chance) * (1 + 2 * len(table) / len(sample)))
-    return matches == len(table) or matches > len(table) * chance + 3 * deviation + _TWINS_ALLOWED
+    return matches == len(table) or bool(matches > len(table) * chance + 3 * deviation + _TWINS_ALLOWED)

@@ -23,7 +23,9 @@ class Allowed(NamedTuple):
 
 
 def whole(least: int) -> Allowed:
-    return Allowed(f"a whole number, {least} or more", lambda value: isinstance(value, Integral) and value >= least)
+    return Allowed(
+        f"a whole number, {least} or more", lambda value: isinstance(value, Integral) and int(value) >= least
+    )
 
 
 def number(least: float, most: float = np.inf) -> Allowed:
@@ -56,7 +58,7 @@ def setting(*, default: Any, help: str, allowed: Allowed | None = None) -> Any:
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(setting,))
 def settings(cls: Class) -> Class:
     """Give a learner the plain keyword `__init__` that scikit-learn inspects."""
-    return dataclass(kw_only=True, eq=False, repr=False)(cls)
+    return dataclass(kw_only=True, eq=False, repr=False)(cls)  # type: ignore[return-value]
 
 
 @settings
@@ -93,7 +95,7 @@ class Learner(ABC):
     def _learn(self, table: Table, validation: Table | None) -> Model: ...
 
     def check_settings(self) -> None:
-        for declared in fields(self):  # type: ignore[arg-type]
+        for declared in fields(self):
             value, allowed = getattr(self, declared.name), declared.metadata["allowed"]
             if value is not declared.default and allowed and not allowed.test(value):
                 raise TreewrightError(f"{declared.name} must be {allowed.description}, not {value!r}.")

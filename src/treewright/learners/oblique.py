@@ -6,7 +6,7 @@ from treewright.growth.builder import Growth
 from treewright.growth.oblique import ObliqueBuilder
 from treewright.growth.ranking import Ranked
 from treewright.learners.base import one_of, setting, settings, whole
-from treewright.learners.trees import PrunedTreeLearner, pruning_setting
+from treewright.learners.trees import PrunedTreeLearner, charged, pruning_setting
 from treewright.model.tree import Tree
 
 
@@ -26,7 +26,7 @@ class ObliqueTree(PrunedTreeLearner):
     )
 
     def growth(self, table: Table) -> Growth:
-        return self.charged_growth(table)
+        return charged(self.limits(table, criterion="entropy", forced=self.forced_columns(table.schema)), table)
 
     def grow(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
         return ObliqueBuilder(ranked, growth, weights, seed, self.split == "svm", int(self.max_terms)).run(self.n_jobs)

@@ -12,7 +12,7 @@ from treewright.growth.ranking import Ranked
 from treewright.learners.base import number, one_of, setting, settings
 from treewright.learners.costs import answer_by_cost, cost_matrix
 from treewright.learners.lookahead import Lookahead
-from treewright.learners.trees import PRUNINGS, PrunedTreeLearner
+from treewright.learners.trees import PRUNINGS, PrunedTreeLearner, charged
 from treewright.model.tree import Tree
 from treewright.pruning.pricing import drop_luck, price_classes, price_numbers, shrink_values
 
@@ -39,7 +39,7 @@ class SmallTree(PrunedTreeLearner):
     )
 
     def growth(self, table: Table) -> Growth:
-        return self.charged_growth(table)
+        return charged(self.limits(table, criterion="entropy", forced=self.forced_columns(table.schema)), table)
 
     def learn_ranked(self, ranked: Ranked, weights: Array | None, validation: Table | None = None) -> Tree:
         table, costs = ranked.table, None

@@ -87,6 +87,15 @@ class Limited(ClassWeighted):
         )
 
 
+def charged(growth: Growth, table: Table) -> Growth:
+    """Charge each split for the number of candidates that its column had, so that many values do not win by chance."""
+    charge = (1.0 if growth.criterion == "entropy" else 0.3) if table.schema.is_classification else 0.5
+    if table.class_weight is not None:
+        charge /= effective_scale(table.class_totals(), table.class_weight)
+    # A split that does not pay its charge may open the way to some that do, so it is still made.
+    return replace(growth, cut_cost=charge, min_gain=growth.min_gain or -math.inf)
+
+
 def _count_columns(wanted: float | str | None, schema: Schema) -> int | None:
     n_columns = len(schema.columns)
     if wanted == "auto":
@@ -118,15 +127,6 @@ class TreeLearner(Limited):
             if not isinstance(name, str) and name not in schema.positions:
                 raise TreewrightError(f"first_splits names column {name!r}, which the table lacks or leaves out.")
         return tuple(schema.index_of(name) if isinstance(name, str) else schema.positions.index(name) for name in names)
-
-    def charged_growth(self, table: Table) -> Growth:
-        """Binary splits by entropy, each charged for the number of candidates that its column had."""
-        charge = 1.0 if table.schema.is_classification else 0.5
-        if table.class_weight is not None:
-            charge /= effective_scale(table.class_totals(), table.class_weight)
-        growth = self.limits(table, criterion="entropy", cut_cost=charge, forced=self.forced_columns(table.schema))
-        # A split that does not pay its charge may open the way to some that do, so pruning decides.
-        return replace(growth, min_gain=growth.min_gain or -math.inf)
 
     def seed(self) -> int:
         """Starting a generator costs as much as growing a small tree, so a plain seed is used as it is."""

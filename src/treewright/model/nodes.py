@@ -57,8 +57,8 @@ def node_of(tree: Tree, number: int) -> Node:
     """One node's test, without its children."""
     splits = tree.splits
     part = slice(splits.first_item[number], splits.first_item[number + 1])
-    test = (array.item(number) for array in splits[:4])
-    return Node(*test, [], splits.items[part].tolist(), splits.coefficients[part].tolist())  # type: ignore[misc]
+    kind, column, threshold, missing = (array.item(number) for array in splits[:4])
+    return Node(kind, column, threshold, missing, [], splits.items[part].tolist(), splits.coefficients[part].tolist())
 
 
 def nodes_of(tree: Tree) -> list[Node]:

@@ -28,7 +28,8 @@ def arrivals(tree: "Tree", values: Array) -> Arrivals:
     spare = tree.n_leaves if tree.spreads else 1
     share = tree.share if tree.spreads else frozen(())
     stack = np.empty(spare, np.int32), np.empty(spare)
-    parts, start = [], 0
+    parts: list[list[Array]] = []
+    start = 0
     while start < len(values) or not parts:
         checkpoint()
         block = frozen(values[start : start + _BLOCK_ROWS])

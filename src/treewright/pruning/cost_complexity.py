@@ -28,7 +28,7 @@ class LossCurve(NamedTuple):
     alphas: Array
     totals: Array
 
-    def at(self, alphas: Array) -> Array:
+    def at(self, alphas: Array | float) -> Array:
         return self.totals[self.alphas.searchsorted(alphas * _SAME, side="right")]
 
 
@@ -104,13 +104,13 @@ def _find_alphas(
         for child in range(first_child[node], first_child[node + 1]):
             saved[node] -= losses[child]
             top = _meld(top, tops[child], alphas, lefts, rights)
-        if saved[node] <= slack:
+        if abs(saved[node]) <= slack:
             saved[node] = 0.0
         while top >= 0 and alphas[top] * added[node] >= saved[node]:
             saved[node] += saved[top]
             added[node] += added[top]
             top = _meld(lefts[top], rights[top], alphas, lefts, rights)
-        alphas[node] = saved[node] / max(added[node], 1.0)
+        alphas[node] = max(saved[node], 0.0) / max(added[node], 1.0)
         tops[node], lefts[node] = node, top
     for node in range(len(losses)):
         for child in range(first_child[node], first_child[node + 1]):

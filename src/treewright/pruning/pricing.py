@@ -17,6 +17,7 @@ from treewright.pruning.size import best_subtree
 
 _TYPICAL_ROWS = 700
 _MANY_ROWS = 8_000, 12_000
+_FEW_CATEGORIES = 16
 _MOST_NOISE = 4.0
 _FEW_ROWS = 100
 
@@ -45,6 +46,13 @@ def effective_scale(counts: Array, factors: Array) -> float:
     return float(counts @ factors / (counts @ factors**2))
 
 
+def _long_lists(tree: Tree) -> Array:
+    """How many categories each subtree lists from columns that have many. Each is a chance to fit noise."""
+    many = np.array([len(column.categories) > _FEW_CATEGORIES for column in tree.schema.columns])
+    extra = np.diff(tree.splits.first_item) * many[tree.splits.column]
+    return extra + tree.sum_below(extra) if extra.any() else extra
+
+
 def price_classes(tree: Tree, costs: Array | None = None, errors_for_a_bit: float = 0.5) -> Pricing:
     """Errors and entropy both count, so a split that only sharpens the odds of a rare class can pay.
 
@@ -56,19 +64,19 @@ def price_classes(tree: Tree, costs: Array | None = None, errors_for_a_bit: floa
         return scale * (training_loss(tree) if costs is None else (tree.counts @ costs).min(axis=1))
 
     def losses(tree: Tree) -> Array:
-        return errors(tree) + errors_for_a_bit * entropy_of(tree.counts)
+        return errors(tree) + errors_for_a_bit * entropy_of(tree.counts) - 0.5 * unit * _long_lists(tree)
 
     # A bit is worth several errors in a typical split, so the price grows with its weight.
     unit = 1 + 3.5 * errors_for_a_bit
     pricing = Pricing(losses, 2 * unit)
-    prices, trial = pricing.prices(tree), np.float64(pricing.price)
+    prices, trial = pricing.prices(tree), pricing.price
     left, n_leaves = (loss_curve(tree, prices, figure).at(trial) for figure in (errors(tree), np.ones(tree.n_nodes)))
     # Many errors to a leaf mean noise, in which chance splits save more. With many rows, small gains are real.
     n_rows = tree.counts[0].sum()
     price = 1.6 * unit * ((left + 5) / (n_leaves + 2)) ** 0.4 * (n_rows / _TYPICAL_ROWS) ** 0.05
     price *= np.interp(n_rows, _MANY_ROWS, (1, 0.75))
     # A handful of rows can never pay the usual price, and is usually an example to be learnt whole.
-    return Pricing(losses, min(float(price), losses(tree)[0] / 8))
+    return Pricing(losses, min(float(price), max(losses(tree)[0], errors(tree)[0]) / 8))
 
 
 def drop_luck(tree: Tree, pricing: Pricing) -> Tree:
@@ -93,14 +101,14 @@ def price_numbers(tree: Tree) -> Pricing:
     trial, noise = errors[0] * min(13 / n_rows, 1 / 8), 0.0
     for _ in range(20):
         noise = max(float(left.at(trial)), 0.0) / max(n_rows - 4 * float(n_leaves.at(trial)), n_rows / 3)
-        trial = min(trial, np.float64(13 * noise))
+        trial = min(trial, 13 * noise)
     signal = errors[0] / n_rows - noise
     noisiness = noise / signal if noise < _MOST_NOISE * signal else _MOST_NOISE
 
     def losses(tree: Tree) -> Array:
         steps = tree.value[:, 0] - tree.value[tree.parent, 0]
         gains = (tree.weight * steps) ** 2 / (tree.weight + 20 * noisiness)
-        return tree.sum_below(gains)
+        return tree.sum_below(gains) - 2 * noise * _long_lists(tree)
 
     price = 9 * noise * min((n_rows / _TYPICAL_ROWS) ** 0.25, 1.6) * (1 + noisiness) ** 0.5
     return Pricing(losses, float(price), 10 * noisiness)
