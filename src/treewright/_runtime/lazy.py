@@ -35,6 +35,19 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtraError(
-            f'This needs {module}. In your copy of treewright, run: pip install ".[{extra}]"'
-        ) from error
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+        # This Python's pip finds treewright installed, from wherever it came, and fetches only what the extra adds.
+        command = f'{python} -m pip install "treewright[{extra}]"'
+        raise MissingExtraError(f"This needs {module}. To install it, run: {command}") from error
+
+
+class Extra:
+    """An optional dependency that is required on first use, so that public names can be listed without it."""
+
+    def __init__(self, module: str, extra: str) -> None:
+        self._names = module, extra
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(require(*self._names), name)

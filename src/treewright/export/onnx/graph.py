@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from treewright._runtime.lazy import require
+from treewright._runtime.lazy import Extra
 
-onnx = require("onnx", "onnx")
+onnx = Extra("onnx", "onnx")
 
 ML = "ai.onnx.ml"
 
