@@ -10,7 +10,7 @@ import treewright as tw
 from tests.engines import ENGINES, assert_agrees
 from tests.random_models import as_frame, awkward_rows, deep_tree, random_forest, random_rule_set, random_schema
 from treewright.data.schema import Column, Kind, Schema
-from treewright.model.conditions import Hyperplane, Interval
+from treewright.model.conditions import Among, Hyperplane, Interval
 from treewright.model.nodes import Node, tree_from_nodes
 from treewright.model.rules import Rule, RuleSet
 from treewright.model.splits import SPREAD, THRESHOLD
@@ -103,3 +103,24 @@ def test_advice_upon_advice(engine):
     for _ in range(25):
         model = RuleSet(model.schema, random_rule_set(rng, model.schema, "first", False, 1).rules[:1], fallback=model)
     assert_agrees(engine, model, as_frame(model.schema, awkward_rows(rng, model)))
+
+
+@everywhere
+def test_long_lists_of_many_categories(engine):
+    rng = np.random.default_rng(2)
+    column = Column("x", Kind.CATEGORY, tuple(f"c{code:04}" for code in range(3000)))
+    sizes = [1500, *rng.integers(1, 40, 120)]
+    lists = [frozenset(rng.choice(3000, size).tolist()) for size in sizes]
+    rules = [Rule((Among(0, codes, False, float(n == 99)),), (float(n),)) for n, codes in enumerate(lists)]
+    model = RuleSet(Schema((column,), Column("y")), tuple(rules))
+    assert_agrees(engine, model, {"x": [*column.categories[::5], None]})
+
+
+def test_onnx_refuses_what_could_overflow_a_runtimes_stack():
+    def model(size):
+        rule = Rule(tuple(Interval(0, high=bound) for bound in range(size)), (1.0, 0.0))
+        return RuleSet(Schema((Column("x"),), TARGET), (rule, Rule((), (0.0, 1.0))))
+
+    assert_agrees("onnx", model(10_000), whole_numbers(2))
+    with pytest.raises(tw.TreewrightError, match="over 10,000 tests deep"):
+        tw.to_onnx(model(10_001))

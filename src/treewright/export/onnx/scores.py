@@ -1,6 +1,7 @@
 """A plan's scores as a (rows, outputs) tensor of doubles."""
 
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from treewright.export.plan import NO_ANSWER, Blend, Choice, Lookup, Plan, Term
 
 # Working numbers for each row in one operator, which bounds the memory of a batch.
 _WIDTH = 256
-# Runtimes load a tree by recursion, so a long list of branches is cut into pieces.
-_BRANCHES = 500
+# Runtimes load a tree by recursion, so a long list of branches is cut into pieces of about this many.
+_CONDITIONS = 400
+_NEXT_PIECE = NO_ANSWER - 1
 _EXACT_IN_FLOAT = 2**24
 
 
@@ -33,7 +35,7 @@ def _sum(graph: Graph, parts: list[str]) -> str:
 
 
 def _is_long(plan: Lookup) -> bool:
-    return isinstance(plan.outcome, Choice) and len(plan.outcome.branches) > _BRANCHES
+    return isinstance(plan.outcome, Choice) and sum(len(tests) for tests, _ in plan.outcome.branches) > _CONDITIONS
 
 
 def _rows(graph: Graph, features: Features, plans: list[Lookup]) -> str:
@@ -51,13 +53,15 @@ def _together(graph: Graph, features: Features, plans: list[Lookup]) -> str:
 
 def _lookup(graph: Graph, features: Features, plan: Lookup) -> str:
     pieces, outcome = [], plan.outcome
-    while isinstance(outcome, Choice) and len(outcome.branches) > _BRANCHES:
-        pieces.append(Choice(outcome.branches[:_BRANCHES], -2))
-        outcome = Choice(outcome.branches[_BRANCHES:], outcome.otherwise)
+    if isinstance(outcome, Choice):
+        numbers = np.cumsum([len(tests) for tests, _ in outcome.branches]) // _CONDITIONS
+        starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
+        pieces = [Choice(outcome.branches[start:end], _NEXT_PIECE) for start, end in pairwise(starts)]
+        outcome = Choice(outcome.branches[starts[-1] :], outcome.otherwise)
     row = _rows(graph, features, [Lookup(outcome, plan.values)])
     for piece in reversed(pieces):
         earlier = _rows(graph, features, [Lookup(piece, plan.values)])
-        row = graph.add("Where", graph.add("Equal", earlier, -2), row, earlier)
+        row = graph.add("Where", graph.add("Equal", earlier, _NEXT_PIECE), row, earlier)
     row = graph.add("Squeeze", row, [1])
     # NO_ANSWER is a valid index, from the end; those rows are then overwritten.
     scores = graph.add("Gather", plan.values, row)
