@@ -137,8 +137,8 @@ def selection():
     """20 of a scikit-learn forest's 200 trees, chosen on the training rows alone, on each shared classification table
     of 600 rows or more, with 40% kept for testing. Figures are points of test accuracy above the mean of ten arbitrary
     sets of 20, over three splits; "large" is the nine tables used for shrinking. A table is a win for DRSE if it leads
-    by more than 0.1 points. Diversity terms have weight 0.3 where they are on, and structure is compared to the depth
-    that `structural_diversity` picks."""
+    by more than 0.1 points. Diversity terms have weight 0.3 where they are on, and structure is compared down to
+    depth 6."""
     from unittest import mock
 
     from treewright.ensemble import selection
@@ -153,8 +153,9 @@ def selection():
         X, y, *test = split(names[table], SEED + repeat)
         forest = tw.from_sklearn(fitted(X, y, SEED + repeat))
         arbitrary = np.mean([points(tw.Forest.of(forest.trees[at : at + 20]), *test) for at in range(0, 200, 20)])
-        # Three of the ways need the same distances.
-        with mock.patch.object(selection, "structural_diversity", cache(selection.structural_diversity)):
+        # Three of the ways need the same distances, which take longer than all the rest.
+        shapes = tw.diversity.structural_diversity(forest, 6)
+        with mock.patch.object(selection, "structural_diversity", return_value=shapes):
             chosen = [tw.select(forest, X, y, 20, **options) for options in ways.values()]
         gains[table, repeat] = [points(one, *test) - arbitrary for one in (*chosen, forest)]
 

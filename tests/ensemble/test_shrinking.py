@@ -41,6 +41,11 @@ def test_the_result_is_an_ordinary_forest_within_the_budget(forest, max_nodes, t
     assert np.array_equal(tw.load(tmp_path / "small.tw").predict_proba(X), small.predict_proba(X))
 
 
+def test_the_file_shrinks_too(forest):
+    report = shrink_report(forest, *TRAINING, forest.n_nodes // 10, X_test=TEST[0], y_test=TEST[1])
+    assert report.after.n_bytes < report.before.n_bytes / 3
+
+
 def test_it_beats_a_forest_trained_to_the_size(forest):
     small = tw.shrink(forest, *TRAINING, max_nodes=forest.n_nodes // 20)
     direct = RandomForestClassifier(12, max_leaf_nodes=small.n_nodes // 24, random_state=0).fit(*TRAINING)

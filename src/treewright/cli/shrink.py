@@ -12,7 +12,7 @@ from treewright.cli.job import end_short_job
 from treewright.cli.options import DataFile, Json, ModelFile, ModelOutput, check_output
 from treewright.cli.printing import accuracy_text, aligned, emit, emit_json, tell
 from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_model
-from treewright.diversity.votes import votes_on
+from treewright.diversity.votes import all_votes, votes_on
 from treewright.ensemble.comparison import Figures, ShrinkReport, shrink_and_compare
 from treewright.ensemble.plots import check_plot, save_plot, size_curve
 from treewright.ensemble.shrinking import check_options
@@ -46,7 +46,7 @@ def command(
         check_output(plot, *filter(None, (model_file, data, test)))
     forest = as_forest(load_model(model_file))
     end_short_job()
-    votes = votes_on(forest, reading.table(data, forest, target, weight), n_jobs)
+    votes = all_votes(forest, reading.table(data, forest, target, weight), n_jobs)
     test_votes = None if test is None else votes_on(forest, reading.table(test, forest, target, weight), n_jobs)
     seed = check_options(max_nodes, max_loss, random_state)
     report = shrink_and_compare(votes, test_votes, max_nodes, max_loss, seed, curve=plot is not None)

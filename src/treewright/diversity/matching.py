@@ -96,8 +96,8 @@ def lay_row(skeletons: list[Skeleton]) -> Row:
     node[empty] = starts[-1]
     before, own_empty = np.arange(len(node)) - size[node], np.repeat(empty, lengths)
     on_path = (before == own_empty) & (size[node] > 0)
-    indices = (frozen(field, np.uint32) for field in (node, before))
-    return Row(frozen(label, np.int64), *indices, frozen(on_path, np.uint8), frozen(2 * own_empty, np.int32))
+    node, before = frozen(node, np.uint32), frozen(before, np.uint32)
+    return Row(frozen(label, np.int64), node, before, frozen(on_path, np.uint8), frozen(2 * own_empty, np.int32))
 
 
 def best_scores(skeleton: Skeleton, row: Row) -> Array:

@@ -15,7 +15,7 @@ from treewright.data.tables import table_for
 from treewright.growth.sampling import in_bag_counts
 from treewright.model.forest import Forest
 from treewright.model.importing import as_forest
-from treewright.model.redrawing import leaf_counts_of, proven_counts, redrawn_counts
+from treewright.model.redrawing import leaf_counts_of, proven_counts
 
 # Trees times rows. More rows than this sharpen no figure enough to matter, and are sampled.
 _MOST_VOTES = 20_000_000
@@ -121,29 +121,41 @@ class Votes:
 
 
 def votes_of(given: Any, X: Any, y: Any, sample_weight: Any = None, n_jobs: int | None = None) -> Votes:
+    """From what a user passes, with out-of-bag votes if these are the training rows."""
+    return votes_on(*forest_and_table(given, X, y, sample_weight), n_jobs, estimator=given)
+
+
+def forest_and_table(given: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Forest, Table]:
     if X is None or y is None:
         raise TreewrightError("This needs both rows and their right answers. Give the two together.")
     forest = as_forest(given)
     try:
         # Our forests recognise their rows by every column, tested or not.
-        table = table_for(forest.schema, X, y, sample_weight)
+        return forest, table_for(forest.schema, X, y, sample_weight)
     except TreewrightError:
-        table = table_for(forest.schema, X, y, sample_weight, forest.used_columns)
-    return votes_on(forest, table, n_jobs, given)
+        return forest, table_for(forest.schema, X, y, sample_weight, forest.used_columns)
 
 
-def votes_on(forest: Forest, table: Table, n_jobs: int | None = None, estimator: Any = None) -> Votes:
+def all_votes(forest: Forest, table: Table, n_jobs: int | None = None) -> Votes:
+    """Without looking for the trees' samples, which takes memory for every tree and row."""
     if not len(table):
         raise TreewrightError("No row has a right answer to compare the trees' with. Give labelled rows.")
     if forest.schema.is_classification and table.target.max() < 0:
         classes = ", ".join(map(repr, forest.schema.target.categories[:5]))
         raise TreewrightError(f"No row has one of the forest's classes ({classes}). Give the labels it was fitted on.")
-    imported = forest.bagging is not None and not forest.bagging.fingerprint
-    counts = redrawn_counts(forest, table) if imported else in_bag_counts(forest, table)
-    if counts is None and hasattr(type(estimator), "estimators_samples_") and len(table) == estimator._n_samples:
+    return Votes(forest, _tested_part(forest, table), None, n_jobs)
+
+
+def votes_on(forest: Forest, table: Table, n_jobs: int | None = None, estimator: Any = None) -> Votes:
+    votes, counts = all_votes(forest, table, n_jobs), in_bag_counts(forest, table)
+    if (
+        counts is None
+        and hasattr(type(estimator), "estimators_samples_")
+        and len(table) == getattr(estimator, "_n_samples", 0)
+    ):
         # Draws with weights of their own, without replacement, or after a draw of columns.
         counts = proven_counts(forest, table, estimator.estimators_samples_)
-    return Votes(forest, _tested_part(forest, table), None if counts is None or counts.all() else counts == 0, n_jobs)
+    return votes if counts is None or counts.all() else replace(votes, out_of_bag=counts == 0)
 
 
 def training_weight(forest: Forest) -> float:

@@ -21,7 +21,7 @@ def check(allowed: Allowed, **options: Any) -> None:
 def check_unseen(test: Votes, votes: Votes) -> None:
     """Refuse test rows that are evidently those that the forest was fitted on, or is being tuned on."""
     same = len(test.table) == len(votes.table) and np.array_equal(
-        *(np.sort(one.table.values, axis=0) for one in (test, votes)), equal_nan=True
+        np.sort(test.table.values, axis=0), np.sort(votes.table.values, axis=0), equal_nan=True
     )
     if same or test.out_of_bag is not None or test.look_fitted():
         raise TreewrightError("The test rows were used for fitting. Give rows that are new, or no test rows.")

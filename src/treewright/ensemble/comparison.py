@@ -13,7 +13,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_map
 from treewright.data.table import Table
-from treewright.diversity.votes import Votes, votes_of
+from treewright.diversity.votes import Votes, all_votes, forest_and_table, votes_of
 from treewright.ensemble.checks import check_unseen
 from treewright.ensemble.distillation.fitting import distil
 from treewright.ensemble.distillation.lessons import prepare
@@ -73,7 +73,7 @@ def shrink_report(
     three quarters of the rows, choice of size included, and both are scored on the rest.
     """
     seed = check_options(max_nodes, max_loss, random_state)
-    votes = votes_of(forest, X, y, sample_weight, n_jobs)
+    votes = all_votes(*forest_and_table(forest, X, y, sample_weight), n_jobs)
     test = None if X_test is None else votes_of(votes.forest, X_test, y_test, test_weight, n_jobs)
     return shrink_and_compare(votes, test, max_nodes, max_loss, seed, curve)
 

@@ -41,7 +41,9 @@ def distance_map(structure: StructuralDiversity) -> Any:
     cap = "" if structure.max_depth is None else f", to depth {structure.max_depth}"
     axes = _axes(f"Tree matching distance{cap} (TMD {structure.tmd:.2f})", "Tree", "Tree")
     # The zeros of the diagonal would take up most of the colour scale.
-    image = axes.imshow(np.ma.array(structure.distances, mask=np.eye(len(structure.distances))), interpolation="none")
+    image = axes.imshow(
+        np.ma.array(structure.distances, mask=np.eye(len(structure.distances), dtype=bool)), interpolation="none"
+    )
     axes.locator_params(integer=True)
     axes.figure.colorbar(image, label="Node operations")
     return axes.figure

@@ -6,7 +6,7 @@ import numpy as np
 
 from treewright._runtime.errors import note
 from treewright._runtime.progress import progress
-from treewright.diversity.votes import Votes, votes_of
+from treewright.diversity.votes import Votes, all_votes, forest_and_table
 from treewright.ensemble.checks import SEED, check
 from treewright.ensemble.distillation.fitting import distil
 from treewright.ensemble.distillation.lessons import prepare
@@ -36,7 +36,8 @@ def shrink(
     `X` and `y` may be the forest's training rows or new ones. `shrink_report` also measures the result.
     """
     seed = check_options(max_nodes, max_loss, random_state)
-    small = shrink_votes(votes := votes_of(forest, X, y, sample_weight, n_jobs), max_nodes, max_loss, seed)
+    votes = all_votes(*forest_and_table(forest, X, y, sample_weight), n_jobs)
+    small = shrink_votes(votes, max_nodes, max_loss, seed)
     note_if_unchanged(votes.forest, small, max_nodes)
     return small
 

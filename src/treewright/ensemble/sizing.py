@@ -21,6 +21,7 @@ from treewright.ensemble.forests import RandomForest
 from treewright.inspection.evaluation import stratified_folds
 from treewright.model.base import decide
 from treewright.model.forest import Forest
+from treewright.model.importing import as_forest
 
 N_FOLDS = 4
 _ROWS_TO_HOLD_OUT = 4_000
@@ -38,7 +39,7 @@ def held_out_folds(table: Table, seed: int) -> list[Array]:
 
 def has_stand_in(votes: Votes) -> bool:
     """Whether there are rows enough to grow a forest that knows about as much."""
-    return votes.out_of_bag is not None or votes.table.weights.sum() >= 0.8 * training_weight(votes.forest)
+    return max(votes.table.weights.sum(), len(votes.table)) >= 0.8 * training_weight(votes.forest)
 
 
 def stand_in(forest: Forest, table: Table, seed: int, n_jobs: int | None) -> Forest:
@@ -56,7 +57,7 @@ def stand_in(forest: Forest, table: Table, seed: int, n_jobs: int | None) -> For
         random_state=seed,
         n_jobs=n_jobs,
     )
-    return learner.grow_forest(replace(table, class_weight=trees[0].class_weight), None)
+    return as_forest(learner.learn(replace(table, class_weight=trees[0].class_weight)))
 
 
 def row_errors(table: Table, answers: Array) -> Array:

@@ -156,7 +156,7 @@ def _tree(schema: Schema, estimator: Any, columns: Array, classes: Array) -> Tre
             kind[node], subsets[node], n_items[node] = SUBSET, left, len(left)
 
     order = breadth_first(children)
-    items = np.concatenate([subsets[node] for node in order[n_items[order] > 0]] or [()])
+    items = np.concatenate([subsets[node] for node in order[n_items[order] > 0]] or [order[:0]])
     inner = inner[order]
     splits = make_splits(kind[order], column[order], threshold[order], missing[order], 2 * inner, n_items[order], items)
     return Tree(schema, splits, *_leaf_figures(schema, estimator, order[~inner], classes))

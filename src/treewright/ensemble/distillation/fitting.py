@@ -23,6 +23,7 @@ _MOST_WIDTH = 8
 _LEAST_WEIGHT = 0.05
 _BRIER_SHARE = 0.1
 _STEP = 0.8
+_CLASS_BITS, _NUMBER_BITS = 8, 14
 _REFITS, _REFIT_STEP = 2, 8
 
 
@@ -58,7 +59,10 @@ class _Classes:
         sums = np.sort(values, axis=0)[::-1].cumsum(axis=0)
         return np.maximum(values - ((sums - 1) / np.arange(1, len(values) + 1)[:, np.newaxis]).max(axis=0), 0)
 
-    def restore(self, values: Array) -> Array:
+    def finish(self, values: Array) -> Array:
+        """Rounded, with the largest of each leaf taking what is left over."""
+        values = _rounded(values, np.maximum(values, 1e-6), _CLASS_BITS)
+        values[values.argmax(axis=0), np.arange(values.shape[1])] += 1 - values.sum(axis=0)
         return values
 
 
@@ -79,8 +83,17 @@ class _Numbers:
     def nearest_valid(self, values: Array) -> Array:
         return values.clip(0, 1)
 
-    def restore(self, values: Array) -> Array:
-        return self.least + values * self.span
+    def finish(self, values: Array) -> Array:
+        """Rounded, in the target's own units."""
+        above = values * self.span
+        rounded = _rounded(self.least + above, np.maximum(above, 1e-6 * self.span), _NUMBER_BITS)
+        return rounded.clip(self.least, self.least + self.span) if self.span else self.least + above
+
+
+def _rounded(values: Array, sizes: Array, bits: int) -> Array:
+    """Down, to so many binary digits of `sizes`. Further digits mean nothing, and would be most of the saved file."""
+    step = np.ldexp(1.0, np.frexp(sizes)[1] - bits)
+    return np.floor(values / step) * step
 
 
 def _plan(lessons: Lessons, max_nodes: int, breadth: float) -> list[int]:
@@ -128,7 +141,7 @@ def distil(
             change = (values - member.values) / len(members)
             _move(scores, 1.0, frozen(change, np.float32), frozen(member.leaves, np.uint16))
             member.values[:] = values
-    return Forest.of([as_tree(lessons.table, member, loss.restore(member.values).T) for member in members])
+    return Forest.of([as_tree(lessons.table, member, loss.finish(member.values).T) for member in members])
 
 
 def _width(n_outputs: int) -> int:

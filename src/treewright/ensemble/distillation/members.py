@@ -52,7 +52,7 @@ def lay_out(binnings: list[Binning], room: Growing, n_nodes: int, ends: Array) -
             kind[node], threshold[node] = THRESHOLD, binning.edges[cut]
 
     order = breadth_first(children)
-    items = np.concatenate([subsets[node] for node in order[n_items[order] > 0]] or [()])
+    items = np.concatenate([subsets[node] for node in order[n_items[order] > 0]] or [order[:0]])
     is_inner = kind[order] > 0
     leaf_of = np.zeros(n_nodes, np.uint16)
     leaf_of[order[~is_inner]] = np.arange((n_nodes + 1) // 2)
