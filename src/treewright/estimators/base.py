@@ -1,6 +1,8 @@
 """The scikit-learn contract, written once. An estimator inherits its settings from a learner."""
 
 import warnings
+from dataclasses import fields, is_dataclass
+from inspect import cleandoc
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -32,6 +34,15 @@ class Estimator(BaseEstimator):
     n_jobs: int | None
     categorical_features: Any
     keep_identifiers: bool
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Add the learner's settings to the docstring, for `help`."""
+        super().__init_subclass__(**options)
+        if cls.__doc__ and is_dataclass(cls):
+            entries = [
+                f"{each.name} : default={each.default!r}\n    {each.metadata.get('help', '')}" for each in fields(cls)
+            ]
+            cls.__doc__ = "\n".join([cleandoc(cls.__doc__), "", "Parameters", "----------", *entries])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
         """Learn from a frame, array or list of rows, with nothing encoded. Pruning may use `X_val` and `y_val`."""
@@ -80,6 +91,7 @@ class Estimator(BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns at fit, identifiers included."""
         return self._model.schema.n_inputs
 
     @property
@@ -121,6 +133,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def classes_(self) -> Array:
+        """The sorted labels."""
         return self._model.schema.classes
 
     def predict_proba(self, X: Any) -> Array:
@@ -128,6 +141,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self._model.predict_proba(X, self.n_jobs)
 
     def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 

@@ -24,7 +24,7 @@ class ClassifierSystem(Classifier, HollandSystem):
         max_steps: int = 500,
         memory_bits: int = 0,
     ) -> Self:
-        """Learn by trial and reward, as `learn_environment` describes.
+        """Learn by trial and reward from an environment with Gymnasium's interface.
 
         `model_` is then the policy, `rewards_` each episode's total, and `population_` the ternary rules.
         """

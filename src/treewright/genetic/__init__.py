@@ -1,4 +1,4 @@
-"""The simple genetic algorithm, and the classifier system that is built on its operators. Neither knows trees."""
+"""The simple genetic algorithm, and the classifier system that is built on its operators."""
 
 from treewright._runtime.lazy import lazy_names
 

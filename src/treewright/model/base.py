@@ -31,7 +31,8 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def n_nodes(self) -> int: ...
+    def n_nodes(self) -> int:
+        """The size of the model: tests and leaves together."""
 
     @abstractmethod
     def scores(self, values: Array, n_jobs: int | None = None) -> Array:

@@ -24,7 +24,7 @@ class Bagging(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forest(PackedModel):
-    """An immutable forest. Its scores are the sum of its trees' scores times `weights`, which add up to 1."""
+    """An immutable forest. Its scores are the sum of the scores of its `trees` times `weights`, which add up to 1."""
 
     schema: Schema
     trees: tuple[Tree, ...]
@@ -56,6 +56,7 @@ class Forest(PackedModel):
 
     @property
     def n_leaves(self) -> int:
+        """The leaves of all the trees."""
         return sum(tree.n_leaves for tree in self.trees)
 
     @cached_property

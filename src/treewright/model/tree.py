@@ -62,10 +62,12 @@ class Tree(PackedModel):
 
     @property
     def n_leaves(self) -> int:
+        """The number of leaves, empty ones included."""
         return len(self.leaf_counts)
 
     @property
     def depth(self) -> int:
+        """The most tests on the way to a leaf."""
         return len(self.levels) - 1
 
     @cached_property

@@ -26,11 +26,10 @@ def prune(
 ) -> Tree:
     """A smaller tree. The one given is not changed.
 
-    Args:
-        X, y: Rows that the tree was not grown on. A subtree stays only if it does better on them than a leaf.
-        max_leaves: Keep the subtree of at most this size with the fewest errors, on `X` if given, else in training.
-        alpha: The price of a leaf, as scikit-learn's `ccp_alpha`.
-        risk: What `alpha` is weighed against: "gini", "entropy" or "error". A regression uses squared error.
+    On rows `X` and `y`, which should be new to the tree, a subtree stays only if it does better than a leaf.
+    `max_leaves` keeps the subtree of at most that size with the fewest errors: on `X` if given, else in training.
+    `alpha` is the price of a leaf, as scikit-learn's `ccp_alpha`, and is weighed against the `risk`: "gini",
+    "entropy" or "error". A regression uses squared error.
     """
     model = as_model(tree)
     if not isinstance(model, Tree):
