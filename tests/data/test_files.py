@@ -203,10 +203,10 @@ LATE_SURPRISES = ["7", "0.5", "NA", " 3 ", "007", "oops", "1,234", "inf", str(2*
 
 
 @pytest.mark.parametrize("late", LATE_SURPRISES)
-@pytest.mark.parametrize("mark", ".,")
-def test_a_long_file_reads_as_it_would_in_one_block(write, monkeypatch, late, mark):
+@pytest.mark.parametrize(("mark", "in_fractions"), [(".", False), (".", True), (",", False), (",", True)])
+def test_a_long_file_reads_as_it_would_in_one_block(write, monkeypatch, late, mark, in_fractions):
     rows = [f"{row};{row}{mark}25;{'pq'[row % 2]};{row % 3}{mark}0" for row in range(1000, 2500)]
-    rows[1200] = f"{late};1{mark}5;{late};1{mark}0"
+    rows[1200] = f"1;{late};p;1{mark}0" if in_fractions else f"{late};1{mark}5;{late};1{mark}0"
     rows[700:700] = [";;;", ""]
     path = write("a;b;c;y\r\n" + "\r\n".join(rows) + "\r\nTotal;9999999;;\r\n")
 
@@ -221,6 +221,33 @@ def test_a_long_file_reads_as_it_would_in_one_block(write, monkeypatch, late, ma
     monkeypatch.setattr(delimited, "FIRST_BLOCK", 1000)
     monkeypatch.setattr(delimited, "BLOCK", 6000)
     assert outcome() == expected
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_reading_floats_and_reading_ahead_change_nothing(write, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    rows = [[f"{row}.25", "pq"[row % 2], f"{row}.5"] for row in range(400)]
+    cells = ["", "NA", " 3", "3 ", '"4.5"', "007", "1e3", "oops", '"' + "a,b\n" * 500 + '"', "1,2"]
+    for row in rng.integers(110, 400, 2):
+        rows[row][rng.integers(3)] = rng.choice(cells)
+    rows[rng.integers(110, 400)] = [[], [""] * 3, ["1.5", "p"], rows[0], rows[0], rows[0]][seed % 6]
+    path = write("a,b,c\n" + "\n".join(map(",".join, rows)))
+    schema = make_table({"a": [1, 2], "b": ["p", "q"], "c": [1, 2]}, [0, 1]).schema
+
+    def outcome(read):
+        try:
+            return read().tobytes()
+        except TreewrightError as error:
+            return str(error)
+
+    readers = [
+        lambda: table_from_file(path, "b").values,
+        lambda: np.concatenate([encode(schema, frame) for frame in read_batches(path, schema, ["a", "c"])]),
+    ]
+    expected = list(map(outcome, readers))
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 100)
+    monkeypatch.setattr(delimited, "BLOCK", 700)
+    assert list(map(outcome, readers)) == expected
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])

@@ -57,7 +57,8 @@ def command(
             stream = files.enter_context(gzip.GzipFile("", "wb", 1, stream, mtime=0))
         files.enter_context(_unseen_categories_added_up())
         header = True
-        for batch in reading.batches(data, model):
+        used = set() if keep_all else {model.schema.names[column] for column in model.used_columns}
+        for batch in reading.batches(data, model, used.difference(split_names(keep, model.schema.names))):
             with naming_file(str(data)):
                 values = encode(model.schema, batch, model.used_columns)
             kept = batch if keep_all else _kept(batch, keep, data)

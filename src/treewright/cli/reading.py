@@ -1,7 +1,7 @@
 """Reading what commands are given: models, rows for a model, and tables to learn from."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -70,19 +70,11 @@ class Reading(Group):
         note_size(frame.height * frame.width)
         return frame
 
-    def batches(self, path: Path, model: "Model") -> Iterator["polars.DataFrame"]:
-        """A file for a model, a piece at a time. The next is read while the caller works on this one."""
-        from concurrent.futures import ThreadPoolExecutor
-
-        frames = read_batches(str(path), model.schema, **self.given)
-        # Only the first piece can wait on a pipe, so it is read here, where Ctrl-C is seen.
-        frame = next(frames, None)
-        with ThreadPoolExecutor(1) as reader:
-            while frame is not None:
-                following = reader.submit(next, frames, None)
-                note_size(frame.height * frame.width)
-                yield frame
-                frame = following.result()
+    def batches(self, path: Path, model: "Model", as_floats: Collection[str] = ()) -> Iterator["polars.DataFrame"]:
+        """A file for a model, a piece at a time."""
+        for frame in read_batches(str(path), model.schema, as_floats, **self.given):
+            note_size(frame.height * frame.width)
+            yield frame
 
     def labelled(
         self, path: Path, model: "Model | Table", target: str | None = None
@@ -151,9 +143,7 @@ class Training(Group):
             weight=self.weight,
             ignore=self.ignore or (),
             task=self.task,
-            class_weight=getattr(learner, "class_weight", None),
-            categorical_features=learner.categorical_features,
-            keep_identifiers=learner.keep_identifiers,
+            **learner.table_settings(),
             **reading.given,
         )
         note_size(table.values.size)

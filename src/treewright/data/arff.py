@@ -48,7 +48,9 @@ def read_blocks(stream: TextIO) -> Iterator[Source]:
         columns = list(zip(*rows, strict=True)) or [()] * len(names)
         numbers = [number for number, _ in numbered]
         vectors = [_typed(attribute, cells, numbers) for attribute, cells in zip(attributes, columns, strict=True)]
-        yield Source(names, len(rows), vectors.__getitem__, rows_before=n_rows)
+        yield Source(
+            names, len(rows), vectors.__getitem__, rows_before=n_rows, is_whole=not n_rows and len(rows) < size
+        )
         n_rows += len(rows)
         if len(rows) < size:
             return

@@ -6,6 +6,8 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any, TextIO
 
@@ -21,6 +23,7 @@ from treewright.data.sources import Source
 SHORT_FILE = 1 << 21
 FIRST_BLOCK = 1 << 16
 BLOCK = 1 << 22
+_BLOCKS_AHEAD = 2
 
 
 def read_blocks(stream: TextIO, size: int, options: ReadOptions, expected: Collection[str] | None) -> Iterator[Source]:
@@ -34,41 +37,60 @@ def read_blocks(stream: TextIO, size: int, options: ReadOptions, expected: Colle
     text += "".join(stream.readline() for _ in range(max(1, (options.header_row or 0) + TOP - text.count("\n"))))
     if 4 * text.count("\0", 0, 100) > min(len(text), 100):
         raise UnicodeError
-    delimiter, n_lines = options.delimiter, 0
+    delimiter = options.delimiter
     if declared := re.match(r'"?sep=(.)"?[ \t]*(?:\r\n|\n|\r)', text):
         delimiter, text = delimiter or declared[1], "\n" + text[declared.end() :]
     delimiter = delimiter or _find_delimiter(text, options.header_row)
-    rows, lines = _split(text, stream, delimiter, n_lines)
+    rows, lines = _split(text, stream, delimiter, 0)
     header = find_header(rows, options.header_row, expected or ())
-    width, n_rows = len(header.names), 0
-    n_lines = lines[-1]
+    width, n_lines = len(header.names), lines[-1]
     rows, lines = rows[header.n_above :], lines[header.n_above :]
     marks = set(map(evident_decimal, zip_longest(*rows[:TOP], fillvalue=""))) - {""}
-    decimal_hint = marks.pop() if len(marks) == 1 else ""
-    columns: list[Any] | None = None
-    while True:
-        # Each column of a block has a fixed cost, so a wide file takes larger blocks.
-        following = stream.read(BLOCK * min(1 + width // 256, 8)) + stream.readline()
-        if columns is None:
-            rows = _rectangular(rows, lines, width, keep_empty=expected is not None)
-            rows = without_total(rows) if expected is None and not following else rows
-            columns = list(zip(*rows, strict=True)) or [()] * width
-        yield Source(
-            header.names,
-            len(columns[0]),
-            columns.__getitem__,
-            header.named,
-            decimal_hint=decimal_hint,
-            point_is_usual=delimiter != ";",
-            rows_before=n_rows,
-        )
-        if not following:
-            return
-        n_rows += len(columns[0])
-        columns = _split_regular(following, delimiter, width)
-        if columns is None:
-            rows, lines = _split(following, stream, delimiter, n_lines)
-        n_lines = lines[-1] if columns is None else n_lines + len(columns[0])
+    # Each column of a block has a fixed cost, so a wide file takes larger blocks.
+    texts = iter(lambda: stream.read(BLOCK * min(1 + width // 512, 4)) + stream.readline(), "")
+    following, keep_empty = next(texts, ""), expected is not None
+    columns = _columns(rows, lines, width, keep_empty, last=not following)
+    block = Source(
+        header.names,
+        len(columns[0]),
+        columns.__getitem__,
+        header.named,
+        decimal_hint=marks.pop() if len(marks) == 1 else "",
+        point_is_usual=delimiter != ";",
+        is_whole=not following,
+    )
+    yield block
+    if following:
+        yield from _later_blocks(block, chain([following], texts), stream, delimiter, n_lines, keep_empty)
+
+
+def _later_blocks(
+    block: Source, texts: Iterator[str], stream: TextIO, delimiter: str, n_lines: int, keep_empty: bool
+) -> Iterator[Source]:
+    """The blocks after `block`, split on other threads while the caller works."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    width = len(block.names)
+    split = partial(_split_regular, delimiter=delimiter, width=width, as_floats=block.as_floats)
+    with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
+        begun = ((text, pool.submit(split, text)) for text in texts)
+        ahead = list(islice(begun, _BLOCKS_AHEAD))
+        while ahead:
+            ahead.extend(islice(begun, 1))
+            text, future = ahead.pop(0)
+            if (columns := future.result()) is not None:
+                n_lines += len(columns[0])
+            else:
+                try:
+                    rows, lines = _split(text, io.StringIO(), delimiter, n_lines)
+                except TreewrightError:
+                    # A quoted cell may run on into what has been read ahead.
+                    rows, lines = _split(text + "".join(more for more, _ in ahead), stream, delimiter, n_lines)
+                    ahead = list(islice(begun, _BLOCKS_AHEAD))
+                columns, n_lines = _columns(rows, lines, width, keep_empty, last=not ahead), lines[-1]
+            before = block.rows_before + block.n_rows
+            block = replace(block, n_rows=len(columns[0]), cells=columns.__getitem__, rows_before=before)
+            yield block
 
 
 def _pads_quotes(text: str, delimiter: str) -> bool:
@@ -89,8 +111,8 @@ def _find_delimiter(text: str, header_row: int | None) -> str:
         best = max((n_rows for width, n_rows in widths.items() if width > 1), default=0)
         return best if 2 * widths[1] <= widths.total() + 2 else 0
 
-    best = max("\t;,|", key=agreement)
-    return best if agreement(best) else ","
+    scores = {delimiter: agreement(delimiter) for delimiter in "\t;,|" if any(delimiter in line for line in lines)}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
 def _split(text: str, rest: TextIO, delimiter: str, n_lines: int) -> tuple[list[list[str]], list[int]]:
@@ -116,7 +138,7 @@ def _split(text: str, rest: TextIO, delimiter: str, n_lines: int) -> tuple[list[
     return rows, lines[1:] or lines
 
 
-def _rectangular(rows: list[list[str]], lines: list[int], width: int, keep_empty: bool) -> list[list[str]]:
+def _columns(rows: list[list[str]], lines: list[int], width: int, keep_empty: bool, last: bool) -> list[Any]:
     kept = []
     for row, line in zip(rows, lines, strict=True):
         if not (row and row[0].strip()) and is_blank(row):
@@ -131,10 +153,10 @@ def _rectangular(rows: list[list[str]], lines: list[int], width: int, keep_empty
                 f"Line {line} has {len(row)} cell{'s' * (len(row) > 1)} but the header has {width}."
                 " Correct or remove the line, or check --delimiter and --header-row."
             )
-    return kept
+    return list(zip(*(without_total(kept) if last and not keep_empty else kept), strict=True)) or [()] * width
 
 
-def _split_regular(text: str, delimiter: str, width: int) -> list[Any] | None:
+def _split_regular(text: str, delimiter: str, width: int, as_floats: set[int]) -> list[Any] | None:
     """The columns of a block in which every line is one whole row, split by polars; None for any other block."""
     quoted = '"' in text
     if not delimiter.isascii() or _pads_quotes(text, delimiter):
@@ -143,17 +165,26 @@ def _split_regular(text: str, delimiter: str, width: int) -> list[Any] | None:
         return None
     import polars as pl
 
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
+    floats = as_floats.copy()
+    schema = {str(position): pl.Float64 if position in floats else pl.String for position in range(width)}
     try:
         frame = pl.read_csv(encoded := text.encode(), has_header=False, separator=delimiter, schema=schema)
     except pl.exceptions.PolarsError:
+        # Most likely a word for a missing value, which will come again.
+        as_floats.clear()
+        return _split_regular(text, delimiter, width, as_floats) if floats else None
+    columns, characters = frame.get_columns(), np.frombuffer(encoded, np.uint8)
+    if frame.height != np.count_nonzero(characters == ord("\n")) + (not text.endswith("\n")):
         return None
-    n_delimiters, n_breaks = (np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord(c)) for c in (delimiter, "\n"))
-    if quoted:
-        n_delimiters -= sum(frame.select(pl.all().str.count_matches(delimiter, literal=True).sum()).row(0))
-    if frame.height != n_breaks + (not text.endswith("\n")) or n_delimiters != frame.height * (width - 1):
-        return None
-    unsure = frame.filter(pl.col("0").fill_null("").str.strip_chars() == "")
-    if any(is_blank([cell or "" for cell in row]) for row in unsure.iter_rows()):
-        return None
-    return frame.get_columns()
+    # Polars refuses a line of too many cells, but fills up a short one.
+    if columns[-1].has_nulls():
+        n_delimiters = np.count_nonzero(characters == ord(delimiter))
+        if quoted and len(floats) < width:
+            n_delimiters -= sum(frame.select(pl.col(pl.String).str.count_matches(delimiter, literal=True).sum()).row(0))
+        if n_delimiters != frame.height * (width - 1):
+            return None
+    if all(columns[position].has_nulls() for position in floats):
+        unsure = frame.filter((pl.first() if 0 in floats else pl.first().str.strip_chars().replace("", None)).is_null())
+        if any(is_blank(["" if cell is None else str(cell) for cell in row]) for row in unsure.iter_rows()):
+            return None
+    return columns

@@ -57,13 +57,18 @@ def read_table(
         return frames.inferred_frame(source, choose_columns(source.names, categorical))
 
 
-def read_batches(path: PathLike, schema: Schema, **options: Any) -> Iterator["pl.DataFrame"]:
-    """`read_table` with a schema, as one or more frames of bounded size. Only a workbook is held whole."""
+def read_batches(
+    path: PathLike, schema: Schema, as_floats: Collection[str] = (), **options: Any
+) -> Iterator["pl.DataFrame"]:
+    """`read_table` with a schema, as one or more frames of bounded size. Only a workbook is held whole.
+
+    The number columns named in `as_floats` may come as floats, which is quicker than text.
+    """
     from treewright.data import frames
 
     expected = {*schema.names, schema.target.name} if schema.named else set()
     with naming_file(path), _opened(path) as file:
-        yield from frames.frames_for(schema, _blocks(path, file, ReadOptions(**options), expected))
+        yield from frames.frames_for(schema, _blocks(path, file, ReadOptions(**options), expected), as_floats)
 
 
 def read_source(path: PathLike, options: ReadOptions, categorical: Any = None) -> Source:

@@ -67,15 +67,15 @@ def _are_large_integers(numbers: list[Any]) -> bool:
     return exact and all(map(is_whole, numbers)) and max(map(abs, numbers)) < 2**127
 
 
-def frames_for(schema: Schema, blocks: Iterable[Source]) -> Iterator[pl.DataFrame]:
+def frames_for(schema: Schema, blocks: Iterable[Source], as_floats: Collection[str]) -> Iterator[pl.DataFrame]:
     """Blocks as frames of the file's own text, which `encode` reads by the schema.
 
     Where this file is written differently from the one at fit, which a frame cannot say, a column is read here.
     """
     known = {folded(column.name): column for column in (*schema.columns, schema.target) if not column.categories}
-    decimal = None
+    decimal, names = None, set(schema.names)
     for block in blocks:
-        refuse_repeated_names([name for name in block.names if name in schema.names])
+        refuse_repeated_names([name for name in block.names if name in names])
         # A name that the model does not use may repeat; the first column of that name is kept.
         series = {name: _as_given(block.cells(p)) for p, name in reversed(list(enumerate(block.names)))}
         texts = {
@@ -84,6 +84,8 @@ def frames_for(schema: Schema, blocks: Iterable[Source]) -> Iterator[pl.DataFram
         if decimal is None:
             numeric = {column: series[name] for name, column in texts.items() if column.kind is Kind.NUMBER}
             decimal = block.decimal or _shown_decimal(numeric, block.point_is_usual)
+            plain = {c.name for c in numeric if c.name in as_floats and not c.offset and (decimal or c.decimal) == "."}
+            block.as_floats.update(position for position, name in enumerate(block.names) if name in plain)
         for name, column in texts.items():
             if column.kind is Kind.NUMBER and decimal not in ("", column.decimal):
                 series[name] = _read_as(replace(column, decimal=decimal), series[name])
@@ -97,7 +99,7 @@ def frames_for(schema: Schema, blocks: Iterable[Source]) -> Iterator[pl.DataFram
 
 def _shown_decimal(columns: dict[Column, pl.Series], point_is_usual: bool) -> str:
     """The mark that the top of the file shows, or "" to leave it to the schema."""
-    tops = {column: cells.head(1000).drop_nulls().to_list() for column, cells in columns.items()}
+    tops = {column: list(filter(None, cells.head(1000).to_list())) for column, cells in columns.items()}
     marks = set(map(evident_decimal, tops.values())) - {""}
     for column, top in tops.items() if not (marks or point_is_usual) else ():
         # The model knows only points, and between semicolons a comma seldom marks thousands.

@@ -1,12 +1,13 @@
 """The blocks of a long file joined into whole columns, in little more memory than their numbers need."""
 
 import mmap
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,35 +15,29 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import Note, TreewrightError
 from treewright.data.inference import FEW, settle
-from treewright.data.libraries import text_as_floats, vector_of
-from treewright.data.numerals import EXACT, PADDED
+from treewright.data.libraries import library_of, text_as_floats, vector_of
+from treewright.data.numerals import EXACT, PADDED, evident_decimal
 from treewright.data.schema import Kind
 from treewright.data.sources import Source
 from treewright.data.vectors import Coded, Numbers, Vector
+
+_PADDED = rf"^[^\S\n]*{PADDED.pattern}[^\S\n]*$"
 
 
 class _Store:
     """A growing array in pages of its own, which go back to the system when it is taken; the heap would keep them."""
 
-    _PIECE = 1 << 17
-
-    def __init__(self, dtype: type) -> None:
-        self.dtype = np.dtype(dtype)
+    def __init__(self) -> None:
         self.pieces: list[Array] = []
-        self.length = 0
 
     def extend(self, values: Array) -> None:
-        while len(values):
-            start = self.length % self._PIECE
-            if not start:
-                self.pieces.append(np.frombuffer(mmap.mmap(-1, self._PIECE * self.dtype.itemsize), self.dtype))
-            part, values = values[: self._PIECE - start], values[self._PIECE - start :]
-            self.pieces[-1][start : start + len(part)] = part
-            self.length += len(part)
+        large = values.nbytes > 4 * mmap.PAGESIZE
+        pages = mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY) if large else bytearray(values.nbytes)
+        self.pieces.append(np.frombuffer(pages, values.dtype))
+        self.pieces[-1][:] = values
 
     def joined(self) -> Array:
-        parts = [piece[: self.length - index * self._PIECE] for index, piece in enumerate(self.pieces)]
-        return np.concatenate(parts) if parts else np.empty(0, self.dtype)
+        return np.concatenate(self.pieces)
 
 
 class _Text:
@@ -50,7 +45,7 @@ class _Text:
 
     def __init__(self) -> None:
         self.codes: dict[Any, int] = defaultdict(count().__next__)
-        self.rows = _Store(np.int32)
+        self.rows = _Store()
         self.kind: Kind | None = None
 
     def add(self, cells: Any) -> bool:
@@ -66,35 +61,43 @@ class _Text:
 class _Amounts:
     """Keeps only the numbers, for as long as that loses nothing."""
 
-    def __init__(self, decimal: str) -> None:
-        self.decimal = decimal
-        self.rows = _Store(np.float64)
+    def __init__(self, decimal: str, date_format: str) -> None:
+        self.decimal, self.date_format = decimal, date_format
+        self.rows = _Store()
+        self.fractional = False
 
     def add(self, cells: Any) -> bool:
-        values = _quick_numbers(cells, self.decimal or ".")
-        if values is None or (not self.decimal and (values > np.floor(values)).any()):
-            values, decimal = _careful_numbers(cells, self.decimal)
+        values = None if "%" in self.date_format else text_as_floats(cells, self.decimal or ".")
+        if values is not None and not self.fractional:
+            self.fractional = bool((values > np.floor(values)).any())
+            if self.fractional:
+                self.decimal = self.decimal or evident_decimal(filter(None, cells[:100]))
+                values = values if self.decimal else None
+            elif _holds(cells, _PADDED if self.decimal else rf"{_PADDED}|\."):
+                values = None
+        if values is None:
+            values, decimal = _careful_numbers(cells, self.decimal, self.date_format)
             self.decimal = self.decimal or decimal
-        if values is not None:
-            self.rows.extend(values)
-        return values is not None
+        if values is None or (np.abs(values) >= EXACT).any():
+            return False
+        # The top of the file has shown that these are no dates.
+        self.date_format = ""
+        self.rows.extend(values)
+        return True
 
     def vector(self) -> Vector:
         return Numbers(self.rows.joined(), decimal=self.decimal)
 
 
-def _quick_numbers(cells: Any, decimal: str) -> Array | None:
-    """`text_as_floats`, if also no value would lose digits or leading zeros."""
-    values = text_as_floats(cells, decimal)
-    if values is None or (np.abs(values) >= EXACT).any():
-        return None
-    whole = np.floor(values) == values
-    return None if whole.any() and cells.str.contains(r"^\s*0[0-9]+\s*$").any() else values
+def _holds(cells: Any, pattern: str) -> bool:
+    if library_of(cells) == "polars":
+        return cells.str.contains(pattern).any()
+    return re.search(pattern, "\n".join(cell for cell in cells if type(cell) is str), re.MULTILINE) is not None
 
 
-def _careful_numbers(cells: Any, decimal: str, date_format: str = "") -> tuple[Array | None, str]:
+def _careful_numbers(cells: Any, decimal: str, date_format: str) -> tuple[Array | None, str]:
     coded = vector_of(cells).coded()
-    if any(isinstance(text, str) and PADDED.fullmatch(text.strip()) for text in coded.distinct):
+    if _holds(coded.distinct, _PADDED):
         return None, ""
     try:
         with warnings.catch_warnings(action="ignore", category=Note):
@@ -103,8 +106,7 @@ def _careful_numbers(cells: Any, decimal: str, date_format: str = "") -> tuple[A
         return None, ""
     if settled.kind is not Kind.NUMBER or not isinstance(settled, Coded):
         return None, ""
-    values = settled.spread(settled.distinct)
-    return None if (np.abs(values) >= EXACT).any() else values, settled.decimal
+    return settled.spread(settled.distinct), settled.decimal
 
 
 def gather(
@@ -112,11 +114,18 @@ def gather(
 ) -> Source:
     """One source, each column of which can be taken once. `as_text` picks the columns whose spelling must be kept."""
     with closing(open_blocks()) as blocks:
-        first, second = next(blocks), next(blocks, None)
-        if second is None:
+        first = next(blocks)
+        if first.is_whole:
             return first
-        columns = _collectors(first, as_text(first.names))
-        n_rows, failed = _fill(columns, chain((first, second), blocks))
+        forced = as_text(first.names)
+        columns = {position: _collector(first, position, forced) for position in range(len(first.names))}
+        first.as_floats.update(
+            p
+            for p, column in columns.items()
+            if isinstance(column, _Amounts) and column.decimal == "." and column.fractional
+        )
+        n_rows, failed = _fill(columns, blocks)
+        n_rows += first.n_rows
     if failed:
         again: dict[int, _Text | _Amounts] = {position: _Text() for position in failed}
         with closing(open_blocks()) as blocks:
@@ -125,14 +134,14 @@ def gather(
     return replace(first, n_rows=n_rows, cells=lambda position: columns.pop(position).vector())
 
 
-def _collectors(first: Source, forced: Collection[int]) -> dict[int, _Text | _Amounts]:
-    columns: dict[int, _Text | _Amounts] = {}
-    for position in range(len(first.names)):
-        values, decimal = _careful_numbers(first.cells(position), first.decimal, first.date_format)
-        # A column of few values may be the classes, which keep their spelling.
-        numeric = position not in forced and values is not None and len(np.unique(values)) > FEW + 1
-        columns[position] = _Amounts(decimal) if numeric else _Text()
-    return columns
+def _collector(first: Source, position: int, forced: Collection[int]) -> _Text | _Amounts:
+    """One that suits the column, with the first block in it."""
+    cells, amounts, text = first.cells(position), _Amounts(first.decimal, first.date_format), _Text()
+    # A column of few values may be the classes, which keep their spelling.
+    if position not in forced and amounts.add(cells) and len(np.unique(amounts.rows.joined())) > FEW + 1:
+        return amounts
+    text.add(cells)
+    return text
 
 
 def _fill(columns: dict[int, _Text | _Amounts], blocks: Iterator[Source]) -> tuple[int, list[int]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import compress, count
 from typing import NamedTuple
 
 from treewright._runtime.errors import TreewrightError, note
@@ -26,17 +27,14 @@ def is_blank(row: Sequence[str]) -> bool:
 
 def find_header(rows: Sequence[Sequence[str]], header_row: int | None, expected: Collection[str] = ()) -> Header:
     """`expected` holds the names that a model knows, which are the surest sign of the header."""
-    top = {
-        index: {position for position, cell in enumerate(row) if cell.strip()}
-        for index, row in enumerate(rows[: TOP + (header_row or 0)])
-        if not is_blank(row)
-    }
+    top = [index for index, row in enumerate(rows[: TOP + (header_row or 0)]) if not is_blank(row)]
     if not top:
         raise TreewrightError("The file is empty.")
     if header_row == 0:
         return Header([f"x{position}" for position in range(len(rows[min(top)]))], 0, named=False)
     if header_row is None:
-        index = _guess_header(rows, top, expected)
+        filled = {index: set(compress(count(), map(str.strip, rows[index]))) for index in top}
+        index = _guess_header(rows, filled, expected)
         if index != min(top):
             note(f"The header was found in row {index + 1}, and the rows above it were skipped. See --header-row.")
     elif (index := header_row - 1) not in top:

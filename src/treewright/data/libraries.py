@@ -11,7 +11,7 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.numbering import addresses, arrow_texts, is_arrow_text, numbered, polars_texts
-from treewright.data.numerals import EXACT
+from treewright.data.numerals import EXACT, undecorated_numbers
 from treewright.data.schema import Kind
 from treewright.data.values import ABSENT_WORDS, plain
 from treewright.data.vectors import Coded, Numbers, Vector
@@ -173,8 +173,21 @@ def _from_arrow(cells: Any) -> Vector:
 
 
 def text_as_floats(cells: Any, decimal: str) -> Array | None:
-    """A long polars column of text as floats, if it holds only undecorated numbers and missing values."""
-    if library_of(cells) != "polars" or len(cells) < 200 or cells.dtype != sys.modules["polars"].String:
+    """A file's column as floats, if it holds only undecorated numbers and missing values, and that is quick to see."""
+    if library_of(cells) == "polars":
+        polars = sys.modules["polars"]
+        if cells.dtype != polars.String:
+            return cells.to_numpy() if cells.dtype == polars.Float64 else None
+        # A call into polars takes as long as a few hundred cells do.
+        cells = tuple(cells.to_list()) if len(cells) < 500 else cells
+    if type(cells) is tuple:
+        known = undecorated_numbers(list(filter(None, cells)), decimal)
+        if known is None or len(known) == len(cells):
+            return None if known is None else np.array(known)
+        values = np.full(len(cells), np.nan)
+        values[list(map(bool, cells))] = known
+        return values
+    if library_of(cells) != "polars":
         return None
     if decimal == ",":
         if cells.str.contains(".", literal=True).any():

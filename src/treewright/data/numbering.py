@@ -95,6 +95,9 @@ def _separated(distinct: list[Any], codes: Array, n_columns: int) -> list[Coded]
     if n_columns == 1:
         return [Coded(distinct, codes)]
     size = n_columns * len(distinct)
+    if size > 20 * len(codes):
+        parts = (np.unique(own, return_inverse=True) for own in codes.reshape(n_columns, -1))
+        return [Coded([distinct[code] for code in held.tolist()], own) for held, own in parts]
     places = codes.reshape(n_columns, -1) + np.arange(0, size, len(distinct))[:, np.newaxis]
     present = np.zeros((n_columns, len(distinct)), bool)
     present.ravel()[places] = True

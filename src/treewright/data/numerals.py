@@ -56,15 +56,20 @@ def _undecorated(text: str) -> str:
 
 def read_numbers(texts: Sequence[str], decimal: str) -> Sequence[int | float | None]:
     """`read_number` of each text, though a small whole number may come as a float."""
+    numbers = undecorated_numbers(texts, decimal)
+    return numbers if numbers and max(map(abs, numbers)) < EXACT else [read_number(text, decimal) for text in texts]
+
+
+def undecorated_numbers(texts: Sequence[str], decimal: str) -> list[float] | None:
+    """Each text as a float, if all are nothing but digits, a sign, the decimal mark and an exponent."""
     joined = "\n".join(texts)
-    if OTHER_MARK[decimal] not in joined and _PLAIN.fullmatch(joined := joined.replace(decimal, ".")):
-        try:
-            numbers = list(map(float, joined.split("\n")))
-        except ValueError:
-            numbers = []
-        if len(numbers) == len(texts) and max(map(abs, numbers)) < EXACT:
-            return numbers
-    return [read_number(text, decimal) for text in texts]
+    if OTHER_MARK[decimal] in joined or not _PLAIN.fullmatch(joined := joined.replace(decimal, ".")):
+        return None
+    try:
+        numbers = list(map(float, joined.split("\n")))
+    except ValueError:
+        return None
+    return numbers if len(numbers) == len(texts) else None
 
 
 def evident_decimal(texts: Iterable[str]) -> str:

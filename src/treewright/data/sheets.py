@@ -30,7 +30,7 @@ def read_sheet(content: bytes, options: ReadOptions, expected: Collection[str] |
     rows = [row for row in rows[header.n_above :] if not is_blank(row)]
     rows = without_total(rows) if expected is None else rows
     columns = list(zip(*rows, strict=True)) or [()] * len(header.names)
-    return Source(header.names, len(rows), columns.__getitem__, header.named)
+    return Source(header.names, len(rows), columns.__getitem__, header.named, is_whole=True)
 
 
 def _cell(text: str | None, number: float | None) -> str:

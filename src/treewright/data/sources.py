@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -40,6 +40,10 @@ class Source:
     point_is_usual: bool = True
     # Rows of the same file that came before these, for messages.
     rows_before: int = 0
+    # True for a block that is known to be all of its file.
+    is_whole: bool = False
+    # Whoever takes a block of text adds the positions whose spelling is of no use. Later blocks may hold floats there.
+    as_floats: set[int] = field(default_factory=set)
     # Given positions, those of their vectors that are quicker to make in one step.
     convert_together: Callable[[Sequence[int]], dict[int, Vector]] | None = None
 
@@ -195,7 +199,8 @@ def series_of(data: Any, role: str, n_rows: int) -> tuple[str | None, Vector]:
 
 def choose_columns(names: Sequence[str], choice: Any) -> set[int]:
     """The positions of columns given by name, by position or by a mask."""
-    if choice is None:
+    # scikit-learn's "from_dtype" asks for what is always done.
+    if choice is None or (isinstance(choice, str) and choice == "from_dtype" and choice not in names):
         return set()
     wanted = [choice] if isinstance(choice, str) or not hasattr(choice, "__iter__") else list(choice)
     if len(wanted) == len(names) and all(isinstance(entry, bool | np.bool_) for entry in wanted):
