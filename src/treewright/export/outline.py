@@ -1,5 +1,6 @@
 """Any model as a nested list of captioned entries. Text, pictures and the report each lay out this one list."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from numbers import Integral
@@ -17,11 +18,11 @@ from treewright.export.captions import (
     digits_for,
     summary,
 )
-from treewright.export.phrases import describe_conditions, describe_test, printable
+from treewright.export.phrases import describe_conditions, describe_cut, describe_test, printable
 from treewright.model.base import Model, decide
 from treewright.model.forest import Forest
 from treewright.model.rules import Rule, RuleSet
-from treewright.model.splits import IS_MISSING, SPREAD
+from treewright.model.splits import IS_MISSING, SPREAD, THRESHOLD
 from treewright.model.tree import Tree
 
 MARK = " *"
@@ -221,8 +222,9 @@ def _add_tree(
     entries = {entry.index: entry for entry in (*inner, *node_captions(tree, np.flatnonzero(shown & ends)))}
     below = tree.sum_up(np.ones(tree.n_leaves)) if stop.any() else stop
     hidden = dict(zip(np.flatnonzero(stop).tolist(), below[stop].tolist(), strict=True))
-    first_child, routes, kinds = (
-        array.tolist() for array in (tree.splits.first_child, tree.splits.missing, tree.splits.kind)
+    splits, columns = tree.splits, tree.schema.columns
+    first_child, routes, kinds, tested_columns, thresholds = (
+        array.tolist() for array in (splits.first_child, splits.missing, splits.kind, splits.column, splits.threshold)
     )
     entries[0].depth, entries[0].test = depth, test
     marked = spread = False
@@ -238,12 +240,20 @@ def _add_tree(
             if first < end:
                 entry.answer, entry.n_folded = f"{entry.answer} overall", int(hidden[node])
             continue
-        route, tested = routes[node], 0
+        route, column = routes[node], tested_columns[node]
+        if kinds[node] == THRESHOLD and route != SPREAD and not columns[column].is_discrete:
+            # By far the commonest test is worded once for both branches.
+            tests: Sequence[str] = describe_cut(columns[column], thresholds[node])
+            take_missing, tested = [route == 0, route == 1], 1 << column
+        else:
+            conditions = [tree.condition(child) for child in range(first, end)]
+            tests = [describe_test(tree.schema, condition) for condition in conditions]
+            take_missing = [condition.missing > 0 for condition in conditions]
+            tested = sum(1 << column for column in conditions[0].columns)
         for child in range(end - 1, first - 1, -1):
-            condition, branch = tree.condition(child), entries[child]
-            takes_missing, tested = condition.missing > 0, tested or sum([1 << column for column in condition.columns])
-            branch.depth, branch.test = entry.depth + 1, describe_test(tree.schema, condition)
-            if kinds[node] != IS_MISSING and takes_missing and tested & ~known:
+            branch, takes_missing = entries[child], take_missing[child - first]
+            branch.depth, branch.test = entry.depth + 1, tests[child - first]
+            if takes_missing and tested & ~known and kinds[node] != IS_MISSING:
                 spread |= route == SPREAD
                 marked |= route != SPREAD
                 branch.test += "" if route == SPREAD else MARK

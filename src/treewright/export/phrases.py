@@ -121,6 +121,12 @@ def describe_branch(tree: Tree, node: int) -> tuple[str, float]:
     return describe_test(tree.schema, condition), 0.0 if spoken else condition.missing
 
 
+def describe_cut(column: Column, threshold: float) -> tuple[str, str]:
+    """`describe_test` of the values up to a threshold and of those above it, for a column that is not discrete."""
+    name, (moved, bound) = format_name(column.name), _shorter_side(column, threshold)
+    return (f"{name} < {bound}", f"{name} >= {bound}") if moved else (f"{name} <= {bound}", f"{name} > {bound}")
+
+
 def _describe_set(column: Column, name: str, condition: Among) -> str:
     codes, negated, total = condition.codes, condition.negated, len(column.categories)
     if 2 * len(codes) > max(total, 2) or (negated and 2 * len(codes) == total):

@@ -53,10 +53,12 @@ def _lines(entries: list[Entry]) -> list[str]:
     # Measured apart from its indent, since text that is all ASCII is much quicker to measure.
     widths = [3 * entry.depth + width(entry.test) for _, entry in ends]
     test_width = _widest(widths, _WIDEST_TEST)
-    answer_width = _widest([width(entry.answer) for _, entry in ends], _WIDEST_ANSWER)
+    answers = {entry.answer for _, entry in ends}
+    answer_width = _widest(list(map(width, answers)), _WIDEST_ANSWER)
+    padded = {answer: pad(answer, answer_width) for answer in answers}
     for (position, entry), cells in zip(ends, widths, strict=True):
         gap = " " * (test_width - cells)
-        tests[position] += f"{gap}  → {pad(entry.answer, answer_width)}  {entry.caption}".rstrip()
+        tests[position] += f"{gap}  → {padded[entry.answer]}  {entry.caption}".rstrip()
     return tests
 
 
