@@ -26,7 +26,7 @@ def refitter(estimator: Any) -> Refit | None:
     """For a learner or an estimator; None for a bare model."""
 
     def ours(table: Table, rows: Array) -> Model:
-        part, wanted = table.take(rows), getattr(estimator, "class_weight", None)
+        part, wanted = table.take(rows), estimator.table_settings()["class_weight"]
         if wanted is not None:
             totals = part.class_totals()
             # A class with no rows here would get an infinite weight.

@@ -7,11 +7,11 @@ from treewright._runtime.errors import TreewrightError, note
 from treewright._runtime.files import PathLike, write_text
 from treewright.data.table import Table
 from treewright.data.tables import table_for
+from treewright.inspection.novelty import looks_seen
 from treewright.inspection.overlap import overlaps
 from treewright.model.base import Model
 from treewright.model.importing import as_model
 from treewright.reporting.assessment import assess
-from treewright.reporting.novelty import looks_seen
 from treewright.reporting.page import render
 from treewright.reporting.refitting import Refit, rediscover, refitter
 
