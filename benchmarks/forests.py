@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import defaultdict
 
 import numpy as np
 
@@ -62,6 +63,45 @@ def fit_forest():
     return markdown(["Table", "scikit-learn", "oneDAL", "YDF", "treewright", "Times the fastest peer"], rows)
 
 
+def as_onnx(forest):
+    """A scikit-learn forest as ONNX Runtime's float32 operator. skl2onnx does not import under scikit-learn 1.10."""
+    from onnx import TensorProto, helper
+
+    parts, n_classes = defaultdict(list), forest.n_classes_
+    for number, tree in enumerate(member.tree_ for member in forest.estimators_):
+        leaf, shares = tree.children_left < 0, tree.value[:, 0] / len(forest.estimators_)
+        # With two classes the operator takes one score for each leaf, which is its quickest form.
+        nodes, labels = np.nonzero(leaf[:, None] & ((shares > 0) if n_classes > 2 else [False, True]))
+        for name, values in {
+            "nodes_treeids": np.full(len(leaf), number),
+            "nodes_nodeids": np.arange(len(leaf)),
+            "nodes_featureids": tree.feature * ~leaf,
+            "nodes_values": tree.threshold,
+            "nodes_modes": np.where(leaf, "LEAF", "BRANCH_LEQ"),
+            "nodes_truenodeids": tree.children_left * ~leaf,
+            "nodes_falsenodeids": tree.children_right * ~leaf,
+            "class_treeids": np.full(len(nodes), number),
+            "class_nodeids": nodes,
+            "class_ids": labels * (n_classes > 2),
+            "class_weights": shares[nodes, labels],
+        }.items():
+            parts[name] += values.tolist()
+    parts["classlabels_int64s"] = list(range(n_classes))
+    node = helper.make_node("TreeEnsembleClassifier", ["X"], ["label", "shares"], domain="ai.onnx.ml", **parts)
+    given, *made = (
+        helper.make_tensor_value_info(*declared)
+        for declared in (
+            ("X", TensorProto.FLOAT, [None, forest.n_features_in_]),
+            ("label", TensorProto.INT64, [None]),
+            ("shares", TensorProto.FLOAT, [None, n_classes]),
+        )
+    )
+    graph, opsets = helper.make_graph([node], "forest", [given], made), [helper.make_opsetid("ai.onnx.ml", 3)]
+    return helper.make_model(
+        graph, opset_imports=[*opsets, helper.make_opsetid("", 17)], ir_version=9
+    ).SerializeToString()
+
+
 @benchmark("Predicting with a forest")
 def predict_forest():
     """`predict_proba` of the table's own rows with 100 trees (20 on the generated table), on every core. scikit-learn,
@@ -69,7 +109,6 @@ def predict_forest():
     settings. One row is `predict_one` beside ONNX Runtime's call, as a mean over 500 different rows.
     """
     import onnxruntime
-    from skl2onnx import to_onnx
     from sklearn.ensemble import RandomForestClassifier
     from sklearnex.ensemble import RandomForestClassifier as OneDal
 
@@ -79,9 +118,9 @@ def predict_forest():
             continue
         n_trees = 100 if name in INDEX else 20
         forests = [peer(n_trees, n_jobs=THREADS, random_state=0).fit(X, y) for peer in (RandomForestClassifier, OneDal)]
-        exported = to_onnx(forests[0], X[:1], options={"zipmap": False}).SerializeToString()
-        session, model = onnxruntime.InferenceSession(exported), tw.from_sklearn(forests[0])
+        session, model = onnxruntime.InferenceSession(as_onnx(forests[0])), tw.from_sklearn(forests[0])
         calls = [*(forest.predict_proba for forest in forests), lambda X, s=session: s.run(None, {"X": X})]
+        assert np.abs(calls[2](X[:500])[1] - model.predict_proba(X[:500])).mean() < 1e-3
         *theirs, ours = [seconds(lambda call=call, X=X: call(X), 5, 1.0) for call in (*calls, model.predict_proba)]
         their_row = seconds(lambda X=X, run=session.run: [run(None, {"X": X[at : at + 1]}) for at in range(500)]) / 500
         our_row = seconds(lambda X=X, one=model.predict_one: [one(X[at]) for at in range(500)]) / 500

@@ -38,7 +38,7 @@ __all__, __getattr__, __dir__ = lazy_names(
             "TreeRegressor",
         ],
         "export.dot": ["to_dot"],
-        "export.onnx": ["to_onnx"],
+        "export.onnx": ["onnx_inputs", "to_onnx"],
         "export.python": ["to_python"],
         "export.rules": ["to_rules"],
         "export.sql": ["to_sql"],

@@ -51,7 +51,7 @@ def test_any_saved_model_knows_its_training_file_in_any_order(options):
     run("fit", "iris.csv", *options.split(), "--no-estimate", "--output", "model.tw")
     frame = tw.read_table("iris.csv")
     frame.reverse().select(frame.columns[::-1]).write_parquet("reversed.parquet")
-    frame.head(149).write_csv("other.csv")
+    frame.head(149).with_columns(frame["sepal_width"].head(149) + 0.05).write_csv("other.csv")
     assert figures("evaluate", "model.tw", "reversed.parquet")["basis"] == "training rows"
     assert figures("evaluate", "model.tw", "other.csv")["basis"] == "given rows"
 

@@ -111,7 +111,7 @@ def test_mistakes_name_the_remedy():
     for given, message in [
         (stump, "fit first"),
         (clone(stump).fit([[0], [1]], [[0, 1], [1, 0]]), "several outputs"),
-        (clone(stump).fit([[0], [1]], [0, 1]), "needs a forest"),
+        ([clone(stump).fit([[0], [1]], labels) for labels in ([0, 1], [0, 2])], "different columns"),
         ("model.tw", "load"),
     ]:
         with pytest.raises(TreewrightError, match=message):

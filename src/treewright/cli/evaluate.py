@@ -8,15 +8,15 @@ from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_mod
 from treewright.cli.wording import baseline_line, interval_text, score_name, score_text, size
 from treewright.export.captions import class_names, count, counted
 from treewright.inspection.evaluation import evaluate, out_of_bag
+from treewright.inspection.novelty import looks_seen
 from treewright.inspection.performance import Performance
-from treewright.inspection.provenance import was_fitted_on
 
 _MOST_CLASSES_IN_A_MATRIX = 30
 _CONFUSIONS_LISTED = 20
 
 _MEANINGS = {
     "given rows": "This holds for new rows only if the model was neither fitted nor pruned on any of these.",
-    "training rows": "These are the rows that the model was fitted on, so this is no estimate of its accuracy."
+    "training rows": "These are rows that the model was fitted on, so this is no estimate of its accuracy."
     " For that, evaluate on other rows, or see what treewright fit prints.",
     "out-of-bag votes": "These are the rows that the forest was fitted on, so each was answered only by the trees"
     " that did not draw it.",
@@ -40,7 +40,8 @@ def command(
     if by_votes := out_of_bag(model, table):
         performance, basis = by_votes.performance, by_votes.method
     else:
-        performance, basis = evaluate(model, table), "training rows" if was_fitted_on(model, table) else "given rows"
+        seen = looks_seen(model, table, in_doubt=False, among_only=True)
+        performance, basis = evaluate(model, table), "training rows" if seen else "given rows"
 
     if as_json:
         emit_json({"basis": basis, "meaning": _MEANINGS[basis], **performance.figures(), "model": size(model)})

@@ -18,8 +18,7 @@ from treewright.export.captions import amount, counted
 from treewright.inspection.evaluation import Estimate, estimate
 from treewright.inspection.provenance import recorded
 from treewright.learners.costs import cost_matrix
-
-_PRUNINGS_ON_HELD_OUT_ROWS = ("pre", "reduced-error")
+from treewright.learners.trees import PRUNINGS_ON_HELD_OUT_ROWS
 
 
 def command(
@@ -59,7 +58,7 @@ def command(
         return
 
     chosen = settings.learner(learner)
-    if validation is not None and getattr(chosen, "pruning", None) not in _PRUNINGS_ON_HELD_OUT_ROWS:
+    if validation is not None and getattr(chosen, "pruning", None) not in PRUNINGS_ON_HELD_OUT_ROWS:
         raise TreewrightError(
             "--validation is for pruning on held-out rows: add --pruning pre or --pruning reduced-error."
             " To test a model on a file, use treewright evaluate."

@@ -103,7 +103,7 @@ def refuse_repeated_names(names: Sequence[str]) -> None:
 
 def _absent_error(absent: list[str], present: Sequence[Any]) -> TreewrightError:
     listed = ", ".join(map(repr, absent[:10])) + f" and {len(absent) - 10} more" * (len(absent) > 10)
-    hint = suggestion(absent[0], present).replace("Did you mean", "Was it renamed to") or " Add it; it may be empty."
+    hint = suggestion(absent[0], present).replace("Did you mean", "Was it renamed to") or " An empty column will do."
     return TreewrightError(f"The model needs the column{'s' * (len(absent) > 1)} {listed}, not found here.{hint}")
 
 

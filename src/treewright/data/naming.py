@@ -7,7 +7,7 @@ from functools import lru_cache
 _INDEX_NAMES = re.compile(
     r"|#|unnamed 0(?: \d+)?|index level \d+|(?:row )?(?:index|idx|no|nr|num|number)|row|rownames?|rowid|serial(?: no)?"
     r"|id(?: .*)?|.* id|(?:user|customer|passenger|patient|order|record|sample|item|product)id"
-    r"|.*(?:编号|序号|編號|序號)"
+    r"|(?:.* )?(?:no|nr|num|number|key|uid)|record|instant|.*[号號]"
 )
 _CODE_NAMES = re.compile(
     r"zip|postal|postcode|code\b|\b(?:id|plz|cep|fips|sku|phone|tel|isbn|ssn)\b|邮编|编号|编码|代码|号码"

@@ -157,6 +157,9 @@ def table_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None, needed:
     if not kept.all():
         values, target, weights = values[kept], target[kept], weights[kept]
     target = target.astype(np.int32) if schema.is_classification else target
+    if unseen and len(target) and target.max() < 0:
+        classes = ", ".join(map(repr, schema.target.categories[:5]))
+        raise TreewrightError(f"No row has one of the model's classes ({classes}). Give the labels it was fitted on.")
     return Table(schema, values, target, weights, None, int(np.count_nonzero(present & unlabelled)))
 
 

@@ -61,7 +61,8 @@ class Survey:
 def survey(learner: ClassWeighted, goal: str, partitions: list[Delayed], empty: Partition) -> Survey:
     """`empty` has the columns of every partition, and no rows."""
     source, name = source_of(empty.X), target_series(empty.y, 0)[0]
-    categorical = choose_columns(source.names, learner.categorical_features)
+    wanted = learner.table_settings()
+    categorical = choose_columns(source.names, wanted["categorical_features"])
     findings = _gather(partitions, _Surveyor(source.names, name, goal, categorical))
     source.n_rows, n_weighted, _ = np.sum(findings.sizes, axis=0).tolist()
     check_shape(source)
@@ -84,11 +85,11 @@ def survey(learner: ClassWeighted, goal: str, partitions: list[Delayed], empty: 
 
     tallied = Source(source.names, source.n_rows, lambda position: findings.columns[position].vector(), source.named)
     with placing_errors():
-        seek_identifiers = not learner.keep_identifiers and n_kept.sum() > SHORT_TABLE
+        seek_identifiers = not wanted["keep_identifiers"] and n_kept.sum() > SHORT_TABLE
         columns, left_out = infer_columns(tallied, None, categorical, seek_identifiers)
     factors = None
-    if learner.class_weight is not None:
-        factors = class_factors(learner.class_weight, target, _class_totals(target, findings.weight_of_labels))
+    if wanted["class_weight"] is not None:
+        factors = class_factors(wanted["class_weight"], target, _class_totals(target, findings.weight_of_labels))
     schema = Schema(tuple(columns.values()), target, left_out, source.named)
     return Survey(schema, factors, absent, n_given, n_kept, findings.weight)
 

@@ -1,6 +1,7 @@
 """Random forests, and bagging of any tree learner."""
 
 import copy
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from treewright.growth.builder import grow
 from treewright.growth.categories import EXHAUSTIVE_CATEGORIES
 from treewright.growth.ranking import rank_table
 from treewright.growth.sampling import Sampler
-from treewright.learners.base import FRACTION, either, number, one_of, setting, settings, whole
+from treewright.learners.base import FRACTION, ClassWeighted, Learner, either, number, one_of, setting, settings, whole
 from treewright.learners.classic import CRITERION, criterion_of
 from treewright.learners.trees import COLUMN_COUNT, Limited, TreeLearner, charged
 from treewright.model.forest import Bagging, Forest
@@ -27,7 +28,7 @@ class RandomForest(Limited):
 
     tasks = ("classification", "regression")
 
-    n_estimators: int = setting(default=100, help="The number of trees.", allowed=whole(1))
+    n_estimators: int = setting(default=100, help="The number of trees.", allowed=whole(1), kw_only=False)
     estimator: Any = setting(
         default=None, help="A tree learner to bag, with its own settings, in place of random trees."
     )
@@ -47,6 +48,11 @@ class RandomForest(Limited):
         help="Rows drawn for each tree: a number or a share. By default, as many as there are.",
         allowed=either(FRACTION, number(1)),
     )
+
+    def table_settings(self) -> dict[str, Any]:
+        own = super().table_settings()
+        bagged = self.estimator.table_settings() if isinstance(self.estimator, Learner) else own
+        return {name: bagged[name] if value is None or value is False else value for name, value in own.items()}
 
     def _learn(self, table: Table, validation: Table | None) -> Forest:
         return self.grow_forest(table, None)
@@ -72,12 +78,8 @@ class Grower:
     """One table, ready to grow a forest's trees. A tree depends only on its seed, in this process or in another."""
 
     def __init__(self, forest: RandomForest, table: Table) -> None:
-        self.learner, self.bootstrap = forest.estimator, forest.bootstrap
+        self.learner, self.bootstrap = _bagged_learner(forest), forest.bootstrap
         if self.learner is not None:
-            if not isinstance(self.learner, TreeLearner):
-                raise TreewrightError(
-                    f"estimator must be one of treewright's trees, not {type(self.learner).__name__}."
-                )
             self.learner.check_table(table)
         self.ranked = rank_table(table, forest.n_jobs)
         self.sampler = Sampler(self.ranked)
@@ -102,10 +104,31 @@ class Grower:
             return grow(self.ranked, self.growth, weights, seed)
         learner = copy.copy(self.learner)
         learner.random_state, learner.n_jobs = seed, 1
-        return learner.learn_ranked(self.ranked, weights)
+        if isinstance(learner, TreeLearner):
+            return learner.learn_ranked(self.ranked, weights)
+        tree = learner.learn(replace(self.ranked.table, weights=weights).take(weights > 0))
+        if not isinstance(tree, Tree):
+            raise TreewrightError(f"estimator must learn a tree, and {type(learner).__name__} does not.")
+        return tree
 
     def bagging(self, seeds: list[int]) -> Bagging | None:
         return Bagging(self.sampler.fingerprint, tuple(seeds), self.fraction) if self.bootstrap else None
+
+
+def _bagged_learner(forest: RandomForest) -> Learner | None:
+    """The forest's `estimator`, under any limit on growth that was set on the forest."""
+    if forest.estimator is None:
+        return None
+    if not isinstance(forest.estimator, Learner):
+        raise TreewrightError(f"estimator must be one of treewright's trees, not {type(forest.estimator).__name__}.")
+    learner = copy.copy(forest.estimator)
+    limits = {each.name for each in fields(Limited)} - {each.name for each in fields(ClassWeighted)} | {"criterion"}
+    for declared in fields(forest):
+        if declared.name in limits and (value := getattr(forest, declared.name)) != declared.default:
+            if not hasattr(learner, declared.name):
+                raise TreewrightError(f"{type(learner).__name__} has no {declared.name}. Leave it unset on the forest.")
+            setattr(learner, declared.name, value)
+    return learner
 
 
 def drawn_share(max_samples: float | None, n_rows: float) -> float:

@@ -12,6 +12,7 @@ from treewright.data.files import naming_file, read_table
 from treewright.data.table import Table
 from treewright.data.tables import table_for
 from treewright.ensemble.cases import Cases
+from treewright.inspection.overlap import overlaps, sample_rows
 from treewright.learners.incremental import IncrementalTree
 from treewright.learners.incremental.memory import Memory, checked, unpack_rows
 from treewright.learners.incremental.rows import Rows
@@ -19,6 +20,9 @@ from treewright.model.base import Model
 from treewright.model.cases import CaseBase
 from treewright.model.storage import LearningState, load_state, reporting_damage, save
 from treewright.model.storage.records import Damage
+
+# A few rows may repeat earlier ones by chance.
+_ROWS_TO_NOTICE = 10
 
 
 class Update(NamedTuple):
@@ -93,7 +97,12 @@ def update_file(
     if extra:
         note(f"Left out {', '.join(map(repr, extra))}: the model was not made with {'them' if extra[1:] else 'it'}.")
     save_memory(memory, output or model_path)
-    return Update(memory.model, rows.n_rows - n_before, rows.n_rows, _accuracy(old, X, y, weights))
+    table, is_new = rows.table(), np.arange(rows.n_rows) >= n_before
+    repeated = is_new.sum() >= _ROWS_TO_NOTICE and overlaps(sample_rows(table.take(~is_new)), table.take(is_new))
+    if repeated:
+        note("The model had learnt many of these rows already. They now count twice, and give no accuracy.")
+    accuracy = math.nan if repeated else _accuracy(old, X, y, weights)
+    return Update(memory.model, rows.n_rows - n_before, rows.n_rows, accuracy)
 
 
 def _accuracy(model: Model, X: Any, y: Any, weights: Any) -> float:

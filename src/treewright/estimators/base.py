@@ -1,6 +1,7 @@
 """The scikit-learn contract, written once. An estimator inherits its settings from a learner."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from inspect import cleandoc
 from typing import Any, ClassVar, Self
@@ -32,8 +33,7 @@ class Estimator(BaseEstimator):
     model_: Model
     # Supplied by the learner.
     n_jobs: int | None
-    categorical_features: Any
-    keep_identifiers: bool
+    table_settings: Callable[[], dict[str, Any]]
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Add the learner's settings to the docstring, for `help`."""
@@ -54,9 +54,7 @@ class Estimator(BaseEstimator):
             y,
             task=self._task,
             sample_weight=sample_weight,
-            class_weight=getattr(self, "class_weight", None),
-            categorical_features=self.categorical_features,
-            keep_identifiers=self.keep_identifiers,
+            **self.table_settings(),
         )
         validation = None if X_val is None else table_for(table.schema, X_val, y_val)
         self._fit_table(table, validation)

@@ -43,6 +43,12 @@ class Rules(RuleSet):
     def __len__(self) -> int:
         return sum(len(part.rules) for part in self._parts)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.lines())
+
+    def __contains__(self, text: str) -> bool:
+        return text in str(self)
+
     @property
     def _parts(self) -> tuple[RuleSet, ...]:
         return (self, self.fallback) if isinstance(self.fallback, RuleSet) else (self,)

@@ -169,6 +169,7 @@ class Builder:
             min_gain=float(growth.min_gain),
             cut_cost=float(growth.cut_cost),
             many_categories=many_categories,
+            total_weight=float(table.weights.sum()),
         )
 
     def advance(self, frontier: Frontier, budget: int) -> tuple[Frontier, Fragment]:

@@ -191,6 +191,8 @@ def choose_column(
             if policy.criterion == SQUARED_ERROR:
                 # Sorting many categories of noise by their means explains more than their bits would pay for.
                 bits = (bits + max(n_values - _MANY_CATEGORIES, 0) * (len(subset) > 0)) * impurity / size
+            if len(subset) >= policy.total_weight:
+                bits += 100 * impurity  # A category for every row tells nothing about new rows: the last resort.
             found[record + GAIN] -= policy.cut_cost * bits
         if policy.cut_cost == 0 or found[record + GAIN] > best_gain + tolerance:
             best, best_gain = column, found[record + GAIN]

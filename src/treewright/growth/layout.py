@@ -61,6 +61,7 @@ class Policy(NamedTuple):
     min_gain: float
     cut_cost: float
     many_categories: float
+    total_weight: float
 
 
 class Scratch(NamedTuple):

@@ -12,21 +12,15 @@ import numpy as np
 
 from treewright._runtime.arrays import Array, offsets
 from treewright._runtime.errors import TreewrightError
+from treewright.data.digests import mix
 from treewright.data.table import Table
 from treewright.growth.ranking import Ranked, rank_table
 from treewright.model.forest import Forest
 from treewright.model.redrawing import redrawn_counts
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK_ROWS = 1 << 14
 # Past this many draws for each row, counting draws one by one is slower than a multinomial.
 _MOST_DRAWS_BY_ROW = 32
-
-
-def _mix(keys: Array) -> Array:
-    for _ in range(2):
-        keys = (keys ^ (keys >> np.uint64(31))) * _ODD
-    return keys ^ (keys >> np.uint64(29))
 
 
 class Sampler:
@@ -40,15 +34,15 @@ class Sampler:
         counted = weights is None and (table.weights == np.floor(table.weights)).all() and table.weights.sum() < 2**50
         weights = table.weights if weights is None else weights
         ranks = ranked.data.ranks.reshape(-1, len(table))
-        factors = _mix(np.arange(1, len(ranks) + 1, dtype=np.uint64))
+        factors = mix(np.arange(1, len(ranks) + 1, dtype=np.uint64))
         keys = np.concatenate([factors @ ranks[:, at : at + _BLOCK_ROWS] for at in range(0, len(table), _BLOCK_ROWS)])
         keys += np.uint64(seed)
         if table.schema.is_classification:
             # Classes stand together in the line, which stratifies the folds.
             bits = np.uint64(table.schema.n_outputs.bit_length())
-            keys = table.target.astype(np.uint64) << (np.uint64(64) - bits) | _mix(keys) >> bits
+            keys = table.target.astype(np.uint64) << (np.uint64(64) - bits) | mix(keys) >> bits
         else:
-            keys = _mix(_mix(keys) + np.ascontiguousarray(table.target).view(np.uint64))
+            keys = mix(mix(keys) + np.ascontiguousarray(table.target).view(np.uint64))
         self._keys, self._order, self.weights = keys, keys.argsort(), weights
         self._places = weights if counted else np.sign(weights)
         self._unit = 1.0 if counted else weights

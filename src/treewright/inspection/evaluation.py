@@ -11,6 +11,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_map
+from treewright.data.digests import originals
 from treewright.data.table import Table
 from treewright.growth.sampling import in_bag_counts, out_of_bag_scores
 from treewright.inspection.performance import Performance
@@ -52,7 +53,7 @@ def evaluate(model: Model, table: Table, n_jobs: int | None = None) -> Performan
 def stratified_folds(table: Table, n_folds: int = N_FOLDS, random_state: int | np.random.Generator | None = 0) -> Array:
     """Each row's fold. Folds get equal shares of each class, or of each range of a numeric target.
 
-    A table of fewer rows than folds gets one fold for each row.
+    A table of fewer rows than folds gets one fold for each row. Copies of a row share its fold.
     """
     generator = np.random.default_rng(random_state)
     shuffled = generator.permutation(len(table))
@@ -65,7 +66,8 @@ def stratified_folds(table: Table, n_folds: int = N_FOLDS, random_state: int | n
         generator.permuted(whole, axis=1, out=whole)
     folds = np.empty(len(table), np.int32)
     folds[by_target] = dealt
-    return folds
+    copied = originals(table)
+    return folds if copied is None else np.unique(folds[copied], return_inverse=True)[1]
 
 
 def usual_folds(table: Table, random_state: int | np.random.Generator | None = 0) -> Array:
@@ -109,7 +111,8 @@ def out_of_bag(model: Model, table: Table, n_jobs: int | None = None) -> Estimat
     if not isinstance(model, Forest):
         return None
     counts = in_bag_counts(model, table)
-    if counts is None:
+    # A row is not new to a tree that drew a copy of it.
+    if counts is None or originals(table) is not None:
         return None
     in_bag = counts > 0
     n_voters = len(in_bag) - in_bag.sum(axis=0)

@@ -9,26 +9,17 @@ import math
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright.data.digests import row_digests
 from treewright.data.table import Table
 
-_MOST_ROWS, _MOST_COLUMNS = 1024, 64
-_FACTORS = np.cumprod(np.full(_MOST_COLUMNS + 1, 0x9E3779B97F4A7C15, np.uint64))
+_MOST_ROWS = 1024
 # A few rows of any table have an identical twin.
 _TWINS_ALLOWED = 2
 
 
-@np.errstate(over="ignore")
-def _digests(table: Table, stride: int = 1) -> Array:
-    values = table.values[::stride, :: -(-table.values.shape[1] // _MOST_COLUMNS) or 1]
-    # As float32, so that rows keep their digests whichever float they are passed as.
-    cells = np.empty((values.shape[1] + 1, len(values)), np.float32)
-    cells[:-1], cells[-1] = values.T, table.target[::stride]
-    return np.einsum("i,ij->j", _FACTORS[: len(cells)], cells.view(np.uint32))
-
-
 def sample_rows(table: Table) -> Array:
     """Digests of rows spread over the whole table. This is part of every fit, so it must take only microseconds."""
-    return _digests(table, -(-len(table) // _MOST_ROWS) or 1)
+    return row_digests(table, -(-len(table) // _MOST_ROWS) or 1)
 
 
 def overlaps(sample: Array, table: Table) -> bool:
@@ -40,6 +31,6 @@ def overlaps(sample: Array, table: Table) -> bool:
         return False
     _, repeats = np.unique(sample, return_counts=True)
     chance = repeats[repeats > 1].sum() / len(sample)
-    matches = int(np.isin(_digests(table), sample).sum())
+    matches = int(np.isin(row_digests(table), sample).sum())
     deviation = math.sqrt(len(table) * chance * (1 - chance) * (1 + 2 * len(table) / len(sample)))
     return matches == len(table) or bool(matches > len(table) * chance + 3 * deviation + _TWINS_ALLOWED)

@@ -57,7 +57,8 @@ class Performance:
         size = self.rows**2 / float(self.weights @ self.weights)
         share, spread = self.accuracy, 1.96**2 / size
         centre, half = share + spread / 2, math.sqrt(max(0.0, spread * share * (1 - share)) + spread**2 / 4)
-        return max(0.0, (centre - half) / (1 + spread)), min(1.0, (centre + half) / (1 + spread))
+        low, high = (centre - half) / (1 + spread), (centre + half) / (1 + spread)
+        return (low if share > 0 else 0.0), (high if share < 1 else 1.0)
 
     @property
     def majority(self) -> Label:

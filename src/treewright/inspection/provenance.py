@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright.data.digests import mix, row_digests
 from treewright.data.table import Table
 from treewright.growth.sampling import in_bag_counts
 from treewright.model.base import Model
@@ -15,7 +16,6 @@ from treewright.model.tree import Tree
 
 # Rows that are shared among branches do not fall exactly as they did in training.
 _TOLERANCE_FOR_SHARED_ROWS = 0.02
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def recorded(table: Table) -> Table:
@@ -25,14 +25,7 @@ def recorded(table: Table) -> Table:
 
 def _digest(table: Table) -> str:
     """The same for the same rows in any order, whatever their weights."""
-    keys = np.zeros(len(table), np.uint64)
-    for column in (table.target, *table.values.T):
-        # NaN and zero each have several forms in bits.
-        cells = np.where(np.isnan(column), np.inf, column.astype(np.float64) + 0.0)
-        keys = (keys + cells.view(np.uint64)) * _ODD
-        keys ^= keys >> np.uint64(29)
-        keys *= _ODD
-    return f"{int(keys.sum()):016x}"
+    return f"{int(mix(row_digests(table)).sum()):016x}"
 
 
 def was_fitted_on(model: Model, table: Table) -> bool:

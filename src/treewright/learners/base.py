@@ -50,9 +50,9 @@ def either(*options: Allowed) -> Allowed:
 FRACTION = Allowed("a number between 0 and 1", lambda value: isinstance(value, Real) and 0 < float(value) < 1)
 
 
-def setting(*, default: Any, help: str, allowed: Allowed | None = None) -> Any:
+def setting(*, default: Any, help: str, allowed: Allowed | None = None, kw_only: bool = True) -> Any:
     """Declare a setting once, for the estimator, the command line and the reference."""
-    return field(default=default, metadata={"help": help, "allowed": allowed})
+    return field(default=default, kw_only=kw_only, metadata={"help": help, "allowed": allowed})
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(setting,))
@@ -93,6 +93,12 @@ class Learner(ABC):
 
     @abstractmethod
     def _learn(self, table: Table, validation: Table | None) -> Model: ...
+
+    def table_settings(self) -> dict[str, Any]:
+        """The settings that say how a table is made."""
+        return {
+            name: getattr(self, name, None) for name in ("class_weight", "categorical_features", "keep_identifiers")
+        }
 
     def check_settings(self) -> None:
         for declared in fields(self):

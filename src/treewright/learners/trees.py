@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from treewright._runtime.arrays import Array
-from treewright._runtime.errors import TreewrightError
+from treewright._runtime.errors import TreewrightError, note
 from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_map
 from treewright.data.schema import Schema
@@ -27,9 +27,13 @@ from treewright.pruning.pricing import effective_scale
 from treewright.pruning.validation import pre_prune, reduce_error
 
 PRUNINGS = (None, "pre", "reduced-error", "error-based", "cost-complexity")
-COLUMN_COUNT = either(whole(1), FRACTION, one_of(None, "sqrt", "log2"), Allowed("1.0", lambda value: value == 1))
+SHARE = Allowed("a share above 0 and up to 1.0", lambda value: FRACTION.test(value) or value == 1)
+PRUNINGS_ON_HELD_OUT_ROWS = ("pre", "reduced-error")
+COLUMN_COUNT = either(whole(1), SHARE, one_of(None, "sqrt", "log2"))
 # Below this many cells, a fold is done before a thread could start.
 _CELLS_WORTH_THREADS = 10_000
+# With fewer, every held-out row is unlike the rest, and cross-validation would always choose one leaf.
+_FEWEST_ROWS_TO_VALIDATE = 10
 
 
 def pruning_setting(default: str | None) -> Any:
@@ -114,6 +118,8 @@ class TreeLearner(Limited):
     )
 
     def _learn(self, table: Table, validation: Table | None) -> Tree:
+        if validation is not None and getattr(self, "pruning", None) not in PRUNINGS_ON_HELD_OUT_ROWS:
+            note('X_val was not used. It is for pruning="pre" or "reduced-error".')
         return self.learn_ranked(rank_table(table, self.n_jobs), None, validation)
 
     @abstractmethod
@@ -171,7 +177,7 @@ class PrunedTreeLearner(TreeLearner):
         growth = self.growth(table)
         if self.pruning == "error-based" and not table.schema.is_classification:
             raise TreewrightError('Error-based pruning is for classes. For a regression use "cost-complexity".')
-        if self.pruning in ("pre", "reduced-error"):
+        if self.pruning in PRUNINGS_ON_HELD_OUT_ROWS:
             tree = self._prune_on_held_out_rows(ranked, growth, weights, validation, seed)
         elif self.pruning == "cost-complexity" and self.ccp_alpha is None:
             tree = self._cross_validate(ranked, growth, weights, seed)
@@ -199,6 +205,8 @@ class PrunedTreeLearner(TreeLearner):
 
     def _cross_validate(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
         sampler = Sampler(ranked, seed, weights)
+        if sampler.n_places < _FEWEST_ROWS_TO_VALIDATE:
+            return self.grow(ranked, growth, weights, seed)
         n_folds = min(self.n_folds, sampler.n_places)
 
         def grow_without(fold: int | None) -> Any:

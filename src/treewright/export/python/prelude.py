@@ -27,6 +27,8 @@ def _number(value: Any, offset: int = 0, decimal: str = ".") -> Any:
         return float(value) if value == value else MISSING
     if _is_absent(value):
         return MISSING
+    if hasattr(value, "total_seconds"):
+        return value.total_seconds()
     if isinstance(value, str) and decimal == ",":
         if "." in value:
             raise ValueError(f"{value!r} has a point, but this column has decimal commas. Pass a number.")
