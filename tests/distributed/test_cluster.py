@@ -104,6 +104,7 @@ def test_a_mistake_on_a_worker_keeps_its_message(client):
 
 def kill_midway(client, monkeypatch, module, n_workers):
     """Have `module` kill workers when its first result arrives. Returns the processes still to be killed."""
+    client.wait_for_workers(2, timeout=60)
     victims = list(client.run(os.getpid).values())[:n_workers]
 
     def as_finished(client, tasks):
@@ -123,16 +124,16 @@ def test_joblib_outlives_every_worker_that_held_the_table(client, monkeypatch):
     with on_dask():
         assert saved(forest.fit(*CANCER)) == expected
     assert not victims
-    client.wait_for_workers(2, timeout=60)
 
 
 def test_partitions_outlive_a_worker(client, monkeypatch):
-    forest = tw.ForestClassifier(n_estimators=40, max_samples=0.25)
-    expected = saved(forest.fit(*in_dask(*CANCER)))
+    monkeypatch.setattr(fitting, "bytes_for_a_task", lambda client: 200_000)
+    forest = tw.ForestClassifier(n_estimators=4)
+    with cluster.dask.config.set(scheduler="synchronous"):
+        expected = saved(forest.fit(*in_dask(*CANCER)))
     victims = kill_midway(client, monkeypatch, fitting, 1)
     assert saved(forest.fit(*in_dask(*CANCER))) == expected
     assert not victims
-    client.wait_for_workers(2, timeout=60)
 
 
 def test_a_local_fit_does_not_import_dask():

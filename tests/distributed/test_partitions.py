@@ -11,7 +11,8 @@ from sklearn.datasets import load_diabetes, make_classification
 
 import treewright as tw
 from tests.distributed.clusters import saved
-from treewright.distributed import fitting, tallies
+from treewright.data.encoding import encode
+from treewright.distributed import dealing, fitting, regions, tallies
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -125,8 +126,8 @@ def test_files_with_empty_partitions_and_unknown_categories(form, tmp_path):
 
 @pytest.mark.parametrize("n_shares", [1, 2, 7])
 def test_shares_are_even_and_ignore_partitions_and_periods(n_shares):
-    whole = fitting.shares_of(0, 70_000, n_shares, 5)
-    parts = [fitting.shares_of(first, size, n_shares, 5) for first, size in [(0, 3), (3, 40_000), (40_003, 29_997)]]
+    whole = dealing.shares_of(0, 70_000, n_shares, 5)
+    parts = [dealing.shares_of(first, size, n_shares, 5) for first, size in [(0, 3), (3, 40_000), (40_003, 29_997)]]
     np.testing.assert_array_equal(np.concatenate(parts), whole)
     assert np.bincount(whole).tolist() == [70_000 // n_shares] * n_shares
     np.testing.assert_allclose(np.bincount(whole[::14]), 5000 / n_shares, rtol=0.15)
@@ -139,17 +140,54 @@ def sorted_rows():
     return pd.DataFrame(X[order]), pd.Series(y[order]), X[6000:], y[6000:]
 
 
-def test_shares_of_a_table_sorted_by_class(sorted_rows, monkeypatch):
-    X, y, *held_out = sorted_rows
+@pytest.fixture
+def small_workers(monkeypatch):
+    """They hold a third of `sorted_rows`."""
     monkeypatch.setattr(fitting, "bytes_for_a_task", lambda client: 1_000_000)
-    with pytest.warns(tw.Note, match="each tree learns from 2,000"):
-        forest = tw.ForestClassifier(n_estimators=30).fit(*in_dask(X, y, npartitions=6))
-    for tree in forest.model_.trees:
-        np.testing.assert_allclose(tree.counts[0], np.bincount(y) / 3, rtol=0.15)
-    assert forest.score(*held_out) > tw.ForestClassifier(n_estimators=30).fit(X, y).score(*held_out) - 0.015
+
+
+def test_a_large_table_sorted_by_class_is_learnt_as_well_as_locally(sorted_rows, small_workers):
+    X, y, *held_out = sorted_rows
+    forest, local = (tw.ForestClassifier(n_estimators=24).fit(*data) for data in (in_dask(X, y), (X, y)))
+    assert forest.score(*held_out) == pytest.approx(local.score(*held_out), abs=0.01)
+    assert forest.model_.n_nodes == pytest.approx(local.model_.n_nodes, rel=0.1)
     small = tw.shrink(forest, X, y, max_nodes=600)
     assert small.n_nodes <= 600
     assert (small.predict(held_out[0]) == held_out[1]).mean() > forest.score(*held_out) - 0.02
+
+
+@pytest.mark.parametrize("estimator", [tw.ForestClassifier, tw.ForestRegressor])
+def test_a_tree_by_regions_holds_every_row_in_its_leaf(estimator, sorted_rows, small_workers):
+    X, y = sorted_rows[0].copy(), sorted_rows[1].sample(frac=1, random_state=0, ignore_index=True)
+    X[0], X[1], weights = X[0].where(X[2] > 0), (X[1] // 1).astype("category"), pd.Series(0.1 + 0.2 * (X[3] > 0))
+    forests = [
+        estimator(n_estimators=2, bootstrap=False, max_depth=7).fit(*in_dask(X, y, weights, npartitions=count)).model_
+        for count in (2, 5)
+    ]
+    assert saved(forests[0]) == saved(forests[1])
+    for tree in forests[0].trees:
+        assert tree.depth == 7
+    tree = estimator(n_estimators=1, bootstrap=False).fit(*in_dask(X, y, weights)).model_.trees[0]
+    np.testing.assert_allclose(tree.predict(X), y, atol=1e-9)
+    reached = np.bincount(regions.leaves_of(tree, encode(tree.schema, X)), weights / weights.mean())
+    np.testing.assert_allclose(tree.leaf_counts.sum(axis=1), reached[tree.is_leaf], rtol=1e-5)
+
+
+def test_a_region_that_no_split_makes_small_is_thinned(small_workers, monkeypatch):
+    X, sizes = pd.DataFrame({"x": np.arange(9000.0)}), []
+    monkeypatch.setattr(fitting, "joined", lambda hands: sizes.append(len((rows := dealing.joined(hands))[0])) or rows)
+    forest = tw.ForestClassifier(n_estimators=1, bootstrap=False).fit(*in_dask(X, X["x"].rename("y") >= 8000))
+    assert max(sizes) <= 3000
+    np.testing.assert_allclose(forest.model_.trees[0].counts[0], [8000, 1000], rtol=0.01)
+
+
+def test_limits_on_a_whole_tree_use_even_shares(sorted_rows, small_workers):
+    X, y = sorted_rows[:2]
+    with pytest.warns(tw.Note, match="each tree learns from 2,000"):
+        forest = tw.ForestClassifier(n_estimators=4, max_leaf_nodes=9).fit(*in_dask(X, y, npartitions=6))
+    for tree in forest.model_.trees:
+        assert tree.n_leaves == 9
+        np.testing.assert_allclose(tree.counts[0], np.bincount(y) / 3, rtol=0.15)
 
 
 def test_max_samples_fixes_the_shares_and_the_seed_the_forest(sorted_rows):

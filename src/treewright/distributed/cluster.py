@@ -82,3 +82,8 @@ def as_finished(client: Client | None, tasks: Sequence[Delayed]) -> Iterator[tup
     finally:
         for future in waiting:
             future.release()
+
+
+def results(client: Client | None, tasks: Sequence[Delayed]) -> list[Any]:
+    found = dict(as_finished(client, tasks))
+    return [found[position] for position in range(len(tasks))]

@@ -1,17 +1,30 @@
-"""A forest from a table in partitions: agree a schema, deal the rows into shares, and grow some trees on each."""
+"""A forest from a table in partitions: agree a schema, deal the rows among workers, and grow trees on them."""
 
 import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from treewright._runtime.arrays import Array, offsets
-from treewright._runtime.errors import TreewrightError, note
+from treewright._runtime.errors import note
 from treewright._runtime.progress import progress
 from treewright.data.table import Table
-from treewright.distributed.cluster import as_finished, bytes_for_a_task, current_client, shared, task
-from treewright.distributed.growing import join, tree_tasks
+from treewright.distributed import regions
+from treewright.distributed.cluster import (
+    Delayed,
+    as_finished,
+    bytes_for_a_task,
+    current_client,
+    dask,
+    results,
+    shared,
+    task,
+)
+from treewright.distributed.dealing import Rows, deal_shares, joined
+from treewright.distributed.growing import batches, grow_trees, join
 from treewright.distributed.partitions import Partition, as_frame, partitions_of
 from treewright.distributed.survey import Survey, survey
 from treewright.ensemble.forests import Grower, RandomForest, drawn_share
@@ -21,86 +34,108 @@ from treewright.model.tree import Tree
 
 # A cell is held as it arrives, joined and ranked. A row needs room for sampling and growth, and for its part of a tree.
 _BYTES_OF_A_CELL, _BYTES_OF_A_ROW, _BYTES_OF_A_ROW_BY_CLASS = 20, 250, 8
-_BLOCKS_OF_A_STREAM = 4096
-
-# Values, target and weights. Dask can tell the size of a tuple of arrays.
-Rows = tuple[Array, Array, Array]
+# Each top moves the whole table once more. But trees with one top are alike, and more so the deeper it is.
+_TOPS_FOR_A_LEVEL = 4
 
 
 def fit_partitions(learner: RandomForest, goal: str, X: Any, y: Any, sample_weight: Any) -> tuple[Forest, Array]:
     """The forest, and `sample_rows` of its table. `goal` is "classification" or "regression"."""
     learner.check_settings()
-    client, partitions = current_client(), partitions_of(X, y, sample_weight)
+    partitions = partitions_of(X, y, sample_weight)
     found = survey(learner, goal, partitions, Partition(as_frame(X)._meta, as_frame(y)._meta))
-    seeds = learner.tree_seeds()
-    n_shares, max_samples = _plan(learner, found, bytes_for_a_task(client))
-    n_used = min(n_shares, len(seeds))
+    job = _Job(learner, found, partitions)
+    with progress("Growing trees", learner.n_estimators) as advance:
+        trees = dict(job.on_regions(advance) if job.by_regions else job.on_shares(advance))
+    return join(trees, found.schema, job.bagging if job.n_shares == 1 else None), job.sample
 
-    agreed, rows_before, kept_before = shared(found), offsets(found.n_given).tolist(), offsets(found.n_kept).tolist()
-    dealt = [
-        task(deal, agreed, partitions[index], index, rows_before[index], kept_before[index], n_shares, seeds[0])
-        for index in np.flatnonzero(found.n_kept).tolist()
-    ]
-    # Only the settings travel, without any model that an estimator may hold.
-    settings = {field.name: getattr(learner, field.name) for field in fields(RandomForest)}
-    plain = shared(RandomForest(**settings | {"max_samples": max_samples, "n_jobs": 1}))
-    growers = [task(prepare, plain, agreed, *(hands[share] for hands in dealt)) for share in range(n_used)]
 
-    n_cells = math.ceil(found.n_kept.sum() / n_shares) * len(found.schema.columns)
-    tasks = [task(describe, growers[0], seeds), *tree_tasks(client, growers, dict(enumerate(seeds)), n_cells)]
-    trees: dict[int, Tree] = {}
-    with progress("Growing trees", len(seeds)) as advance:
-        for position, result in as_finished(client, tasks):
+class _Job:
+    # Of the first share.
+    bagging: Bagging | None
+    sample: Array
+
+    def __init__(self, learner: RandomForest, found: Survey, partitions: list[Delayed]) -> None:
+        self.client, self.seeds, self.found = current_client(), learner.tree_seeds(), shared(found)
+        n_rows, n_columns = int(found.n_kept.sum()), len(found.schema.columns)
+        row_bytes = _BYTES_OF_A_CELL * n_columns + _BYTES_OF_A_ROW + _BYTES_OF_A_ROW_BY_CLASS * found.schema.n_outputs
+        drawn = drawn_share(learner.max_samples, max(found.weight, n_rows)) if learner.bootstrap else 1.0
+        asked = max(1, math.floor(1 / drawn + 1e-9))
+        needed = math.ceil(n_rows * row_bytes / bytes_for_a_task(self.client))
+        self.n_shares = min(max(asked, needed), n_rows)
+        self.n_cells = math.ceil(n_rows / self.n_shares) * n_columns
+        self.by_regions = needed > asked and regions.suits_regions(learner)
+        if needed > asked and not self.by_regions:
+            note(
+                f"A worker cannot hold all {n_rows:,} rows, so with these settings each tree learns from"
+                f" {n_rows // self.n_shares:,} of them."
+            )
+
+        # Only the settings travel, without any model that an estimator may hold.
+        settings = {field.name: getattr(learner, field.name) for field in fields(RandomForest)} | {"n_jobs": 1}
+        if self.n_shares > 1:
+            settings["max_samples"] = drawn if self.by_regions else min(1.0, drawn * self.n_shares)
+        self.learner = shared(RandomForest(**settings))
+
+        filled = np.flatnonzero(found.n_kept).tolist()
+        self.encoded = [task(Survey.encode, self.found, partitions[index], index) for index in filled]
+        self.firsts = offsets(found.n_kept)[filled].tolist()
+
+    def _dealt(self, deal: Callable[..., list[Rows]], n_hands: int, *arguments: Any) -> list[list[Delayed]]:
+        """For each table to be made, its hand from each partition."""
+        dealt = [task(deal, rows, first, *arguments) for rows, first in zip(self.encoded, self.firsts, strict=True)]
+        return [[hands[index] for hands in dealt] for index in range(n_hands)]
+
+    def _shares(self, n_wanted: int) -> list[Delayed]:
+        tables = self._dealt(deal_shares, n_wanted, self.n_shares, n_wanted, self.seeds[0])
+        return [task(prepare_share, self.learner, self.found, *hands) for hands in tables]
+
+    def on_shares(self, advance: Callable[..., None]) -> Iterator[tuple[int, Tree]]:
+        growers, numbered = self._shares(min(self.n_shares, len(self.seeds))), list(enumerate(self.seeds))
+        tasks = [task(describe, growers[0], self.seeds)]
+        for index, grower in enumerate(growers):
+            own = batches(self.client, numbered[index :: len(growers)], self.n_cells, len(growers))
+            tasks += [task(grow_trees, grower, seeds) for seeds in own]
+        for position, result in as_finished(self.client, tasks):
             if position:
-                trees |= result
+                yield from result.items()
                 advance(len(result))
             else:
-                bagging, sample = result
-    return join(trees, found.schema, bagging if n_shares == 1 else None), sample
+                self.bagging, self.sample = result
+
+    def on_regions(self, advance: Callable[..., None]) -> Iterator[tuple[int, Tree]]:
+        self.encoded = list(dask.persist(*self.encoded))
+        [share], numbered = self._shares(1), list(enumerate(self.seeds))
+        n_tops = _TOPS_FOR_A_LEVEL * self.n_shares.bit_length()
+        tasks = [task(regions.grow_top, share, self.n_shares, seed) for seed in self.seeds[:n_tops]]
+        (self.bagging, self.sample), *tops = results(self.client, [task(describe, share, self.seeds), *tasks])
+        # One top at a time, so that the cluster holds only one more copy of the table.
+        for index, top in enumerate(tops):
+            node, own, n_hands = shared(top), numbered[index :: len(tops)], top.hands.max() + 1
+            tables = self._dealt(regions.deal_regions, n_hands, node, self.seeds[index])
+            growers = [task(prepare_regions, self.learner, self.found, node, *hands) for hands in tables]
+            parts = batches(self.client, own, self.n_cells, n_hands)
+            below: dict[int, dict[int, Tree]] = defaultdict(dict)
+            for _, grown in as_finished(self.client, [task(grow_regions, g, part) for g in growers for part in parts]):
+                for number, trees in grown.items():
+                    below[number] |= trees
+                advance(len(grown) / n_hands)
+            yield from ((number, regions.graft(top.tree, below.pop(number))) for number, _ in own)
 
 
-def _plan(learner: RandomForest, found: Survey, room: float) -> tuple[int, float | None]:
-    """How many shares to deal, and what `max_samples` is within one. Larger shares give better trees."""
-    schema, n_rows = found.schema, int(found.n_kept.sum())
-    row_bytes = _BYTES_OF_A_CELL * len(schema.columns) + _BYTES_OF_A_ROW + _BYTES_OF_A_ROW_BY_CLASS * schema.n_outputs
-    drawn = drawn_share(learner.max_samples, max(found.weight, n_rows)) if learner.bootstrap else 1.0
-    asked, needed = max(1, math.floor(1 / drawn + 1e-9)), math.ceil(n_rows * row_bytes / room)
-    n_shares = min(max(asked, needed), n_rows)
-    if needed > asked:
-        unread = n_shares > learner.n_estimators
-        note(
-            f"A worker cannot hold all {n_rows:,} rows, so each tree learns from {n_rows // n_shares:,} of them."
-            + f" To use every row, set n_estimators to at least {n_shares:,}." * unread
-        )
-    return n_shares, learner.max_samples if n_shares == 1 else min(1.0, drawn * n_shares)
-
-
-def shares_of(first: int, n_rows: int, n_shares: int, seed: int) -> Array:
-    """The share of each of a run of the table's rows.
-
-    Each block of `n_shares` rows gives one to every share, from a random start. So shares are even in size and, where
-    the table is sorted, in content; and they do not depend on where the table is cut into partitions.
-    """
-    block, place = np.divmod(np.arange(first, first + n_rows), n_shares)
-    streams = range(block[0] // _BLOCKS_OF_A_STREAM, block[-1] // _BLOCKS_OF_A_STREAM + 1)
-    starts = [np.random.default_rng([seed, stream]).integers(n_shares, size=_BLOCKS_OF_A_STREAM) for stream in streams]
-    return (place + np.concatenate(starts)[block - streams[0] * _BLOCKS_OF_A_STREAM]) % n_shares
-
-
-def deal(
-    found: Survey, partition: Partition, index: int, rows_before: int, kept_before: int, n_shares: int, seed: int
-) -> list[Rows]:
-    table = found.encode(partition, rows_before)
-    if len(table) != found.n_kept[index] or (found.schema.is_classification and (table.target < 0).any()):
-        raise TreewrightError("The Dask DataFrame gave other rows when it was read again. Call its persist() first.")
-    shares = shares_of(kept_before, len(table), n_shares, seed)
-    hands = np.split(shares.argsort(kind="stable"), np.bincount(shares, minlength=n_shares).cumsum()[:-1])
-    return [(table.values[rows], table.target[rows], table.weights[rows]) for rows in hands]
-
-
-def prepare(learner: RandomForest, found: Survey, *hands: Rows) -> Grower:
-    values, target, weights = map(np.concatenate, zip(*hands, strict=True))
+def prepare_share(learner: RandomForest, found: Survey, *hands: Rows) -> Grower:
+    values, target, weights = joined(hands)
     return Grower(learner, Table(found.schema, values, target, weights, found.class_weight))
+
+
+def prepare_regions(learner: RandomForest, found: Survey, top: regions.Top, *hands: Rows) -> regions.RegionGrower:
+    values, target, weights, leaves = joined(hands)
+    # As ranking would scale the whole table. Rounded, since the sum's last digits depend on the partitions.
+    weights /= min(1, float(f"{found.weight / found.n_kept.sum():.6g}"))
+    return regions.RegionGrower(learner, Table(found.schema, values, target, weights, found.class_weight), leaves, top)
+
+
+def grow_regions(grower: regions.RegionGrower, seeds: dict[int, int]) -> dict[int, dict[int, Tree]]:
+    return {number: grower.grow_regions(seed) for number, seed in seeds.items()}
 
 
 def describe(grower: Grower, seeds: list[int]) -> tuple[Bagging | None, Array]:

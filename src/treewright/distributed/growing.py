@@ -1,10 +1,8 @@
 """Growing trees on workers, from tables that they hold."""
 
 import math
-from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
-from typing import Any
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.progress import progress
@@ -27,10 +25,11 @@ def grow_forest(client: Client, learner: RandomForest, table: Table, in_bag: Arr
     trees: dict[int, Tree] = {}
     with progress("Growing trees", len(seeds)) as advance:
         for shipments_left in reversed(range(_SHIPMENTS)):
-            wanted = {index: seed for index, seed in enumerate(seeds) if index not in trees}
+            wanted = [(index, seed) for index, seed in enumerate(seeds) if index not in trees]
             held = client.scatter(grower, broadcast=True, hash=False)
             try:
-                for _, batch in as_finished(client, tree_tasks(client, [held], wanted, table.values.size)):
+                tasks = [task(grow_trees, held, part) for part in batches(client, wanted, table.values.size, 1)]
+                for _, batch in as_finished(client, tasks):
                     trees |= batch
                     advance(len(batch))
                 break
@@ -46,14 +45,11 @@ def grow_forest(client: Client, learner: RandomForest, table: Table, in_bag: Arr
     return join(trees, table.schema, grower.bagging(seeds))
 
 
-def tree_tasks(client: Client | None, growers: Sequence[Any], seeds: dict[int, int], n_cells: int) -> list[Any]:
-    """Tasks that each give some trees, by number. Tree i comes from grower i, counting round, of about `n_cells`."""
-    size = math.ceil(min(_CELLS_IN_A_TASK / n_cells, len(seeds) / (_TASKS_FOR_A_THREAD * thread_total(client))))
-    tasks = []
-    for position, grower in enumerate(growers):
-        own = [(index, seed) for index, seed in seeds.items() if index % len(growers) == position]
-        tasks += [task(grow_trees, grower, dict(own[start : start + size])) for start in range(0, len(own), size)]
-    return tasks
+def batches(client: Client | None, seeds: list[tuple[int, int]], n_cells: int, n_tables: int) -> list[dict[int, int]]:
+    """Numbered seeds cut into tasks, for one of `n_tables` that are worked on together, each of about `n_cells`."""
+    even = len(seeds) * n_tables / (_TASKS_FOR_A_THREAD * thread_total(client))
+    size = math.ceil(min(_CELLS_IN_A_TASK / n_cells, even))
+    return [dict(seeds[start : start + size]) for start in range(0, len(seeds), size)]
 
 
 def grow_trees(grower: Grower, seeds: dict[int, int]) -> dict[int, Tree]:

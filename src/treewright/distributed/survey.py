@@ -13,12 +13,11 @@ from treewright.data.columns import SHORT_TABLE, refuse_infinity
 from treewright.data.naming import names_an_index
 from treewright.data.schema import Column, Schema
 from treewright.data.sources import Source, choose_columns, source_of
-from treewright.data.table import Table
 from treewright.data.tables import check_shape, infer_columns, note_if_in_table, report_unlabelled, table_for
 from treewright.data.targets import NO_WEIGHT, REGRESSION, class_factors, infer_target, read_weights, target_series
 from treewright.data.values import ABSENT_WORDS, plain
 from treewright.data.vectors import Numbers, Vector
-from treewright.distributed.cluster import Delayed, as_finished, current_client, shared, task
+from treewright.distributed.cluster import Delayed, current_client, results, shared, task
 from treewright.distributed.partitions import Partition, placing_errors
 from treewright.distributed.tallies import Tally
 from treewright.learners.base import ClassWeighted
@@ -48,14 +47,16 @@ class Survey:
     n_kept: Array
     weight: float
 
-    def encode(self, partition: Partition, rows_before: int) -> Table:
-        """The rows to learn from, of a partition that has some."""
+    def encode(self, partition: Partition, index: int) -> tuple[Array, Array, Array]:
+        """The values, target and weights of the rows to learn from, for a partition that has some."""
         rows, weights, _ = _kept_rows(partition, self.absent)
         X, y = (data if len(rows) == len(data) else data.iloc[rows] for data in partition[:2])
-        with placing_errors(rows_before + rows):
+        with placing_errors(self.n_given[:index].sum() + rows):
             table = table_for(self.schema, X, y, weights[rows])
             refuse_infinity(table.values, list(self.schema.names), None)
-        return table
+        if len(table) != self.n_kept[index] or (self.schema.is_classification and (table.target < 0).any()):
+            raise TreewrightError("The Dask data gave other rows when it was read again. Call its persist() first.")
+        return table.values, table.target, table.weights
 
 
 def survey(learner: ClassWeighted, goal: str, partitions: list[Delayed], empty: Partition) -> Survey:
@@ -165,5 +166,4 @@ def _gather(partitions: list[Delayed], surveyor: _Surveyor) -> _Findings:
     while len(runs) > 1:
         starts = range(0, len(runs), _MERGED_AT_ONCE)
         runs = [task(_Surveyor.merge, node, *runs[start : start + _MERGED_AT_ONCE]) for start in starts]
-    [(_, findings)] = as_finished(current_client(), runs)
-    return findings
+    return results(current_client(), runs)[0]

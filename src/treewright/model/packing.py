@@ -81,11 +81,11 @@ def pack(trees: "tuple[Tree, ...]", weights: Array, used_columns: tuple[int, ...
         len(numbers),
         bank,
         answers[:n_answers].reshape(-1),
-        _join([tree.splits for tree in trees]) if n_slow else _NO_SPLITS,
+        join_splits([tree.splits for tree in trees]) if n_slow else _NO_SPLITS,
     )
 
 
-def _join(all_splits: list[Splits]) -> Splits:
+def join_splits(all_splits: list[Splits]) -> Splits:
     """Splits end to end. `first_child` then gives only the number of children."""
     parts = [
         (*splits[:4], np.diff(splits.first_child), np.diff(splits.first_item), splits.items, splits.coefficients)

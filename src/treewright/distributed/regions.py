@@ -1,0 +1,109 @@
+"""Trees that learn from every row although no worker can hold them all.
+
+The top of a tree is grown on a random share of the rows, until each of its leaves is a region that a worker can hold.
+All rows then go to their regions, where the rest of the tree is grown.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from treewright._runtime.arrays import Array, offsets, run_indices
+from treewright.data.table import Table
+from treewright.distributed.dealing import Rows, deal, shares_of
+from treewright.ensemble.forests import Grower, RandomForest
+from treewright.growth.builder import grow
+from treewright.model.packing import join_splits
+from treewright.model.routing import arrivals
+from treewright.model.splits import LEAF, take_splits
+from treewright.model.tree import Tree
+
+
+class Top(NamedTuple):
+    tree: Tree
+    # For each leaf, by node: the hand that takes its rows, and how many rows one stands for if they are too many.
+    hands: Array
+    thinning: Array
+
+
+def suits_regions(learner: RandomForest) -> bool:
+    """Not if the limits or pruning concern a whole tree. Such trees are small, and a share of the rows serves them."""
+    by_share = min(learner.min_samples_leaf, learner.min_samples_split) < 1 or learner.min_weight_fraction_leaf
+    return learner.estimator is None and not (by_share or learner.max_leaf_nodes or learner.min_impurity_decrease)
+
+
+def leaves_of(tree: Tree, values: Array) -> Array:
+    rows, reached, _ = arrivals(tree, values)
+    leaves = np.empty(len(values), np.int32)
+    leaves[rows] = reached
+    return leaves
+
+
+def grow_top(share: Grower, n_shares: int, seed: int) -> Top:
+    weights = share.weights(seed)
+    growth = replace(share.growth, min_split=max(share.growth.min_split, weights.sum() / n_shares))
+    tree = grow(share.ranked, growth, weights, seed)
+    # As parts of what a worker can hold.
+    sizes = np.bincount(leaves_of(tree, share.ranked.table.values), minlength=tree.n_nodes) * n_shares / len(weights)
+    # A leaf stays large if the share's rows gave no reason to split it.
+    thinning = np.maximum(np.ceil(sizes), 1).astype(np.int64)
+    sizes /= thinning
+    hands, loads = np.zeros(tree.n_nodes, np.int64), np.zeros(tree.n_nodes)
+    for leaf in np.argsort(-sizes, kind="stable"):
+        hands[leaf] = (loads + sizes[leaf] <= 1).argmax()
+        loads[hands[leaf]] += sizes[leaf]
+    return Top(tree, hands, thinning)
+
+
+def deal_regions(rows: Rows, first: int, top: Top, seed: int) -> list[Rows]:
+    values, target, weights = rows
+    leaves, n_hands = leaves_of(top.tree, values), top.hands.max() + 1
+    takers, thinning = top.hands[leaves], top.thinning[leaves]
+    for step in np.unique(thinning[thinning > 1]).tolist():
+        takers[(thinning == step) & (shares_of(first, len(leaves), step, seed) > 0)] = n_hands
+    return deal((values, target, weights * thinning, leaves), takers, n_hands)
+
+
+class RegionGrower(Grower):
+    """The rows of some of a top's leaves."""
+
+    def __init__(self, forest: RandomForest, table: Table, leaves: Array, top: Top) -> None:
+        super().__init__(forest, table)
+        self.leaves = leaves
+        # Ranking scales up weights that average under 1, which would put the regions of a tree on different scales.
+        self.unit = table.weights.sum() / self.ranked.table.weights.sum()
+        self.depths = {
+            leaf: sum(level.stop <= leaf for level in top.tree.levels) for leaf in np.unique(leaves).tolist()
+        }
+
+    def grow_regions(self, seed: int) -> dict[int, Tree]:
+        """By the leaf that each takes the place of, and without their schema."""
+        drawn, table, most, trees = self.weights(seed), self.ranked.table, self.growth.max_depth, {}
+        for leaf, depth in self.depths.items():
+            weights = drawn * (self.leaves == leaf)
+            if replace(table, weights=weights).learning_weights.any():
+                growth = replace(self.growth, max_depth=None if most is None else most - depth)
+                tree = grow(self.ranked, growth, weights, seed + leaf)
+                trees[leaf] = replace(tree, schema=None, leaf_counts=tree.leaf_counts * self.unit)  # type: ignore[arg-type]
+        return trees
+
+
+def graft(top: Tree, below: dict[int, Tree]) -> Tree:
+    """The top with trees in place of some of its leaves."""
+    trees = [top, *below.values()]
+    starts, splits = offsets([tree.n_nodes for tree in trees]), join_splits([tree.splits for tree in trees])
+    first_child = np.concatenate([tree.splits.first_child[:-1] + at for tree, at in zip(trees, starts, strict=False)])
+    n_children, stand_ins = np.diff(splits.first_child), np.arange(starts[-1])
+    stand_ins[list(below)] = starts[1:-1]
+    levels = [stand_ins[:1]]
+    while len(levels[-1]):
+        levels.append(stand_ins[run_indices(first_child[levels[-1]], n_children[levels[-1]])])
+    nodes, is_leaf = np.concatenate(levels), splits.kind == LEAF
+    leaves = (is_leaf.cumsum() - 1)[nodes[is_leaf[nodes]]]
+    figures = {
+        name: np.concatenate([getattr(tree, name) for tree in trees])[leaves]
+        for name in ("leaf_counts", "leaf_values", "leaf_variance")
+        if getattr(top, name) is not None
+    }
+    return replace(top, splits=take_splits(splits, nodes, is_leaf[nodes]), **figures)
