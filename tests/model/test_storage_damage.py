@@ -43,7 +43,7 @@ ODD_DATA += [[0], [[]], ["a", 1], "number", "category", "boolean", "ordered", "d
 ODD_NUMBERS = [0, 1, 2, 3, 4, 5, 6, -1, -2, 11, 255, 2**31 - 1, 2**40, 0.5, 1e300, -1e300, 1e-320, np.nan, np.inf]
 
 
-def refused(path, message=""):
+def refused(path, message=None):
     with pytest.raises(tw.TreewrightError, match=message) as caught:
         tw.load(path)
     assert path.name in str(caught.value)
@@ -60,7 +60,7 @@ def test_every_cut_is_refused(path):
     content = path.read_bytes()
     for length in range(len(content)):
         path.write_bytes(content[:length])
-        refused(path, "damaged" if length != 1 else "")
+        refused(path, "damaged" if length != 1 else None)
 
 
 def test_a_changed_byte_is_refused_or_changes_nothing(path):

@@ -110,5 +110,5 @@ def test_no_rows_give_no_figure_and_half_the_arguments_an_error():
     assert 'data-basis="no rows"' in tw.report(tree)
     with pytest.raises(tw.TreewrightError, match="path="):
         tw.report(tree, "report.html")
-    with pytest.raises(tw.TreewrightError, match="Check the target column"):
+    with pytest.raises(tw.TreewrightError, match="No row has one of the model's classes"):
         tw.report(tree, X, ["edge"] * len(X))

@@ -253,9 +253,11 @@ def parse(text: str | Document) -> Document:
         try:
             return _parser().parse(text)  # type: ignore[return-value]
         except UnexpectedInput as error:
-            raise _worded(error, text) from None
+            mistake = _worded(error, text)
         finally:
             _BUILDER.tests.clear()
+    # Raised out here it holds no parser, and so can be pickled by a worker.
+    raise mistake
 
 
 def _worded(error: Any, text: str) -> RuleError:

@@ -205,7 +205,7 @@ def _read_numbers(name: str, coded: Coded, texts: list[str], mark: str) -> Vecto
         return None
     if not mark and (example := reads_either_way(texts)):
         raise _UndecidedError(name, example, AMBIGUOUS_NUMBER)
-    if padded and all(map(is_whole, numbers)):
+    if padded and all(number is not None and is_whole(number) for number in numbers):
         note(
             f"Column {name!r} has zero-padded values such as {padded!r}, read as numbers. For codes, {_AS_CATEGORIES}."
         )

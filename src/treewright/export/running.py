@@ -163,4 +163,4 @@ def differences(model: Model, X: Any, answers: Answers) -> list[Difference]:
 def _close(ours: Array, theirs: Array) -> Array:
     # Terms may cancel, so the error goes with the size of the scores in general.
     scale = np.abs(ours).mean() if ours.size else 0
-    return np.isclose(theirs, ours, rtol=SCORE_TOLERANCE, atol=SCORE_TOLERANCE * scale).all(axis=1)
+    return np.asarray(np.isclose(theirs, ours, rtol=SCORE_TOLERANCE, atol=SCORE_TOLERANCE * scale).all(axis=1))

@@ -63,9 +63,9 @@ def read_rows(model: Model, X: Any, y: Any, sample_weight: Any = None) -> tuple[
         table, complete = table_for(model.schema, X, y, sample_weight), True
     except TreewrightError:
         table, complete = table_for(model.schema, X, y, sample_weight, model.used_columns), False
-    if not len(table) or (model.schema.is_classification and table.target.max() < 0):
+    if not len(table):
         name = model.schema.target.name
-        raise TreewrightError(f"No row has a value of {name!r} that the model knows. Check the target column.")
+        raise TreewrightError(f"No row has a value of {name!r}. Check the target column.")
     return table, complete
 
 

@@ -128,7 +128,7 @@ class Shortlist:
         return among & (failures == 0), near, met[:, near].argmin(axis=0) if len(met) else near
 
     def _meeting(self, entry: Entry) -> Array:
-        return self.met[entry.literals].all(axis=0)
+        return np.asarray(self.met[entry.literals].all(axis=0))
 
     def _totals(self, rows: Array) -> Array:
         return np.bincount(self.labels[rows], self.weights[rows], self.n_classes)

@@ -71,7 +71,7 @@ def _add(archive: zipfile.ZipFile, name: str, parts: list[Any], method: int) -> 
     with archive.open(name, "w", force_zip64=size > 1 << 30) as member:
         for part in parts:
             for start in range(0, len(part), _PIECE_BYTES):
-                member.write(bytes(memoryview(np.ascontiguousarray(part[start : start + _PIECE_BYTES]))))
+                member.write(np.asarray(part[start : start + _PIECE_BYTES]).tobytes())
 
 
 def write_archive(path: PathLike, document: dict[str, Any], arrays: dict[str, Array]) -> None:
