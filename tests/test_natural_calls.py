@@ -100,3 +100,14 @@ def test_learning_a_file_twice_gives_no_accuracy(tmp_path):
     noise(60).to_csv(tmp_path / "rows.csv", index=False)
     run("fit", tmp_path / "rows.csv", "--learner", "incremental", "--output", tmp_path / "tree.tw")
     assert figures("fit", tmp_path / "rows.csv", "--update", tmp_path / "tree.tw")["accuracy_before"] is None
+
+
+def test_a_row_of_a_new_class_scores_nothing():
+    assert tw.TreeClassifier().fit(X, y).score(X[:1], [7]) == 0
+
+
+def test_a_tree_of_many_classes_predicts_its_most_probable():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(600, 3))
+    tree = tw.CARTClassifier(pruning=None, max_depth=5).fit(rows, rng.integers(40, size=600))
+    assert (tree.predict(rows) == tree.classes_[tree.predict_proba(rows).argmax(axis=1)]).all()

@@ -139,8 +139,13 @@ def _report_identifiers(left_out: list[LeftOut], nothing_kept: bool) -> None:
         note(f"Left out {column.name!r} as {column.reason}. {remedy}")
 
 
-def table_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None, needed: Sequence[int] | None = None) -> Table:
-    """Rows encoded under an existing schema, less those with no target or weight. An unknown label is target -1."""
+def table_for(
+    schema: Schema, X: Any, y: Any, sample_weight: Any = None, needed: Sequence[int] | None = None, strict: bool = True
+) -> Table:
+    """Rows encoded under an existing schema, less those with no target or weight.
+
+    An unknown label is target -1. If `strict`, a table in which every label is unknown is refused.
+    """
     values = encode(schema, X, needed)
     weights = row_weights(sample_weight, len(values))
     labels, target = target_series(y, len(values))[1], np.empty(len(values))
@@ -157,7 +162,7 @@ def table_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None, needed:
     if not kept.all():
         values, target, weights = values[kept], target[kept], weights[kept]
     target = target.astype(np.int32) if schema.is_classification else target
-    if unseen and len(target) and target.max() < 0:
+    if strict and unseen and len(target) and target.max() < 0:
         classes = ", ".join(map(repr, schema.target.categories[:5]))
         raise TreewrightError(f"No row has one of the model's classes ({classes}). Give the labels it was fitted on.")
     return Table(schema, values, target, weights, None, int(np.count_nonzero(present & unlabelled)))

@@ -110,7 +110,7 @@ def _accuracy(model: Model, X: Any, y: Any, weights: Any) -> float:
     # A new category is what updating is for, and needs no note.
     with warnings.catch_warnings(action="ignore", category=Note):
         try:
-            table = table_for(model.schema, X, y, weights, model.used_columns)
+            table = table_for(model.schema, X, y, weights, model.used_columns, strict=False)
         except TreewrightError:
             return math.nan
     return float(np.average(model.answers(table.values) == table.target, weights=table.weights))

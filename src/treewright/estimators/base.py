@@ -76,7 +76,7 @@ class Estimator(BaseEstimator):
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Array]:
         """The rows that have a target, and the model's answers to them."""
         model = self._model
-        table = table_for(model.schema, X, y, sample_weight, model.used_columns)
+        table = table_for(model.schema, X, y, sample_weight, model.used_columns, strict=False)
         if not len(table):
             raise TreewrightError("No row has a value for the target, so there is nothing to score.")
         return table, model.answers(table.values, self.n_jobs)

@@ -9,6 +9,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array, frozen
 from treewright._runtime.errors import TreewrightError
+from treewright._runtime.jit import interpreting
 from treewright._runtime.progress import progress
 from treewright._runtime.threads import checkpoint, run_tasks, thread_count
 from treewright.growth import layout
@@ -22,14 +23,15 @@ from treewright.growth.sorting import DIGITS
 from treewright.model.tree import Tree
 
 # Nodes times classes: the memory that a tree's counts take.
-MOST_FIGURES = 400_000_000
+MOST_FIGURES = 100_000_000
 # Copies of rows that one C4.5 split may make by spreading missing values.
 MOST_SPREAD_ROWS = 200_000_000
 
 _CRITERIA = {"gini": layout.GINI, "entropy": layout.ENTROPY, "gain_ratio": layout.ENTROPY}
 # Work in one call, in rows times columns: under a tenth of a second, but long enough to pay for the call.
 _LONG_CALL, _SHORT_CALL = 20_000_000, 200_000
-_NODES_IN_A_CALL = 1 << 15
+_UNCOMPILED_CALL = 30_000
+_NODES_IN_A_CALL, _FIGURES_IN_A_CALL = 1 << 15, 1 << 22
 _NO_LIMIT = 1 << 40
 
 
@@ -187,7 +189,7 @@ class Builder:
             rows[:top], weights[:top] = frontier.rows, frontier.weights
 
         most_branches = max(self.ranked.most_categories, 2)
-        room = n_roots + min(4 * top, _NODES_IN_A_CALL) + 4 * most_branches
+        room = n_roots + min(4 * top, _NODES_IN_A_CALL, _FIGURES_IN_A_CALL // n_figures) + 4 * most_branches
         nodes, figures = np.empty((room, NODE_SIZE), np.int32), np.empty((room, n_figures))
         gains, reach, items = np.empty(room), np.empty(room), np.empty(room + top // 4, np.int32)
         waiting = np.empty((room + 1, PENDING_SIZE), np.int64)
@@ -208,7 +210,7 @@ class Builder:
             np.empty(top, np.uint32),
             np.empty(top),
             np.empty(most_branches, np.int64),
-            budget,
+            min(budget, _UNCOMPILED_CALL) if interpreting() else budget,
         )
 
         fragment = Fragment(nodes[:n_nodes], gains[:n_nodes], reach[:n_nodes], figures[:n_leaves], items[:n_items])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from treewright._runtime.arrays import Array, frozen
+from treewright._runtime.jit import interpreting
 from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_count, thread_map
 from treewright.model.base import Model, decide
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _WALKS_WORTH_THREADS = 40_000
 _WALKS_IN_A_TASK, _WALKS_IN_A_CALL = 100_000, 4_000_000
+_UNCOMPILED_WALKS = 500
 _NONE_SKIPPED, _NO_WINNERS = frozen((), np.uint8), np.empty(0, np.int64)
 
 
@@ -65,8 +67,9 @@ class PackedModel(Model):
         packed, n_rows, n_outputs = self._packed, len(values), self.schema.n_outputs
         result = np.empty(n_rows, np.int64) if want_winners else np.empty((n_rows, n_outputs))
         n_threads = thread_count(n_jobs) if n_rows * len(packed.roots) > _WALKS_WORTH_THREADS else 1
+        most_walks = _UNCOMPILED_WALKS if interpreting() else _WALKS_IN_A_CALL
         # Each block reads every tree from memory, so blocks are as large as they may be, and even among the threads.
-        most_rows = min(LANES, packed.bank // max(len(packed.columns), 1), _WALKS_IN_A_CALL // len(packed.roots) + 1)
+        most_rows = min(LANES, packed.bank // max(len(packed.columns), 1), most_walks // len(packed.roots) + 1)
         step = math.ceil(n_rows / (n_threads * math.ceil(n_rows / (n_threads * most_rows)))) if n_rows else 1
         task_rows = step * max(1, _WALKS_IN_A_TASK // (step * (len(packed.roots) + 8)))
 

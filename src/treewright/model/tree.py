@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from treewright._runtime.arrays import Array, frozen
-from treewright.data.schema import Schema
-from treewright.model.base import decide
+from treewright.data.schema import Column, Schema
+from treewright.model.base import TIE_TOLERANCE, decide
 from treewright.model.conditions import Among, Condition, Hyperplane, Interval, presence
 from treewright.model.packed import PackedModel
 from treewright.model.splits import (
@@ -22,6 +22,8 @@ from treewright.model.splits import (
     branch_of,
     take_splits,
 )
+
+_FEW_CLASSES = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,6 +128,17 @@ class Tree(PackedModel):
             return Hyperplane(*terms, threshold, branch == 1, missing)
         return presence(column, self.schema.columns[column].is_nominal, missing=branch == 1)
 
+    def answers(self, values: Array, n_jobs: int | None = None) -> Array:
+        if self.schema.n_outputs <= _FEW_CLASSES or self.spreads:
+            return super().answers(values, n_jobs)
+        return self._labels_as_numbers.answers(values, n_jobs).astype(np.int64)
+
+    @cached_property
+    def _labels_as_numbers(self) -> "Tree":
+        """A regression tree of each leaf's label, which answers without a score for every class."""
+        labels = self.label[self.is_leaf, np.newaxis]
+        return Tree(replace(self.schema, target=Column("label")), self.splits, np.ones(labels.shape), labels)
+
     def answer_one(self, values: Array) -> int | float:
         """One path is walked sooner in plain Python than a kernel is called, and needs no Numba."""
         splits, answers = self._for_one_row
@@ -172,7 +185,8 @@ class Tree(PackedModel):
 
     @cached_property
     def weight(self) -> Array:
-        return frozen(self.weighted_counts.sum(axis=1))
+        weighted = self.leaf_counts if self.class_weight is None else self.leaf_counts * self.class_weight
+        return self.sum_up(weighted.sum(axis=1))
 
     @cached_property
     def share(self) -> Array:
@@ -196,7 +210,12 @@ class Tree(PackedModel):
     @cached_property
     def label(self) -> Array:
         """Each node's winning class, as a position in `classes`."""
-        return frozen(decide(self.value), np.int32)
+        if self.leaf_values is not None or self.weight.min() <= 0:
+            return frozen(decide(self.value), np.int32)
+        # With many classes, `value` is a large array that is not otherwise needed.
+        counts = self.weighted_counts
+        least = counts.max(axis=1) - TIE_TOLERANCE * self.weight
+        return frozen((counts >= least[:, np.newaxis]).argmax(axis=1), np.int32)
 
     @cached_property
     def squared_error(self) -> Array:
