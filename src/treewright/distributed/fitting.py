@@ -71,7 +71,8 @@ class _Job:
             )
 
         # Only the settings travel, without any model that an estimator may hold.
-        settings = {field.name: getattr(learner, field.name) for field in fields(RandomForest)} | {"n_jobs": 1}
+        settings = {field.name: getattr(learner, field.name) for field in fields(RandomForest)}
+        settings["n_jobs"] = 1
         if self.n_shares > 1:
             settings["max_samples"] = drawn if self.by_regions else min(1.0, drawn * self.n_shares)
         self.learner = shared(RandomForest(**settings))

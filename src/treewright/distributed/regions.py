@@ -41,11 +41,12 @@ def leaves_of(tree: Tree, values: Array) -> Array:
 
 
 def grow_top(share: Grower, n_shares: int, seed: int) -> Top:
-    weights = share.weights(seed)
-    growth = replace(share.growth, min_split=max(share.growth.min_split, weights.sum() / n_shares))
-    tree = grow(share.ranked, growth, weights, seed)
+    whole, values = share.grow(seed), share.ranked.table.values
     # As parts of what a worker can hold.
-    sizes = np.bincount(leaves_of(tree, share.ranked.table.values), minlength=tree.n_nodes) * n_shares / len(weights)
+    sizes = whole.sum_up(np.bincount(leaves_of(whole, values), minlength=whole.n_nodes)[whole.is_leaf])
+    sizes = sizes * n_shares / len(values)
+    tree = whole.collapse(sizes <= 1)
+    sizes = sizes[whole.reachable(sizes <= 1)] * tree.is_leaf
     # A leaf stays large if the share's rows gave no reason to split it.
     thinning = np.maximum(np.ceil(sizes), 1).astype(np.int64)
     sizes /= thinning

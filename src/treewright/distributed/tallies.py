@@ -29,7 +29,7 @@ class Tally(NamedTuple):
     def of(cls, vector: Vector, weights: Array | None = None) -> "Tally":
         coded = vector.coded()
         counts: Counter[Any] = Counter()
-        totals = np.bincount(coded.codes, weights, len(coded.distinct)).tolist()
+        totals: list[Any] = np.bincount(coded.codes, weights, len(coded.distinct)).tolist()
         for value, total in zip(coded.distinct, totals, strict=True):
             counts[None if isinstance(value, float) and value != value else value] += total
         return cls(counts, coded.kind).bounded()

@@ -60,7 +60,7 @@ class _Bagged(RandomForest):
                 return growing.grow_forest(client, self, table, in_bag)
         return super().grow_forest(table, in_bag)
 
-    def _fit_table(self, table: Table, validation: Table | None) -> None:
+    def _fit_table(self: Any, table: Table, validation: Table | None) -> None:
         self.check_table(table)
         wanted = self.oob_score and self.bootstrap
         in_bag = np.empty((self.n_estimators, len(table)), bool) if wanted else None
@@ -70,7 +70,7 @@ class _Bagged(RandomForest):
             scores = out_of_bag_scores(self.model_, table, self.n_jobs, in_bag)
             self._out_of_bag = scores, _score(table, scores)
 
-    def _out_of_bag_figures(self) -> tuple[Array, float]:
+    def _out_of_bag_figures(self: Any) -> tuple[Array, float]:
         if getattr(self, "_out_of_bag", None) is None:
             raise AttributeError("Out-of-bag figures need a fit with bootstrap=True and oob_score=True.")
         return self._out_of_bag
