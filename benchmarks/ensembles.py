@@ -10,8 +10,8 @@ from benchmarks.harness import benchmark, continuous_table, duration, markdown, 
 from tests.shared import INDEX, shared_table
 
 NINE = ["kr-vs-kp", "splice", "spambase", "sick", "nursery", "magic", "letter", "adult", "bank-marketing"]
-# The defaults were not tuned on this seed's rows or forests.
-SEED = 7
+# The defaults were not tuned on these seeds' rows or forests.
+SEED, SELECTION_SEED = 7, 10
 
 
 def adjacency(tree, labels, max_depth=None):
@@ -144,14 +144,14 @@ def selection():
     from treewright.ensemble import selection
 
     ways = {"DRSE": {}, "DRSE, behaviour on": {"behaviour": 0.3}, "DRSE, structure on": {"structure": 0.3}}
-    ways |= {"DRSE, both on": {"behaviour": 0.3, "structure": 0.3}, "DRSE, not refined": {"refine": False}}
+    ways |= {"DRSE, both on": {"behaviour": 0.3, "structure": 0.3}}
     ways |= {method: {"method": method} for method in selection.METHODS[1:]}
     names = [name for name, entry in INDEX.items() if entry["task"] == "classification"]
     names = [name for name in names if len(shared_table(name)[1]) >= 600]
     gains = np.zeros((len(names), 3, len(ways) + 1))
     for table, repeat in np.ndindex(gains.shape[:2]):
-        X, y, *test = split(names[table], SEED + repeat)
-        forest = tw.from_sklearn(fitted(X, y, SEED + repeat))
+        X, y, *test = split(names[table], SELECTION_SEED + repeat)
+        forest = tw.from_sklearn(fitted(X, y, SELECTION_SEED + repeat))
         arbitrary = np.mean([points(tw.Forest.of(forest.trees[at : at + 20]), *test) for at in range(0, 200, 20)])
         # Three of the ways need the same distances, which take longer than all the rest.
         shapes = tw.diversity.structural_diversity(forest, 6)

@@ -45,7 +45,7 @@ def test_drse_matches_brute_force(size, behaviour, structure):
         brier = ((scores[members].mean(axis=0) - np.eye(3)[CHOOSING[1]]) ** 2).sum(axis=1).mean()
         return brier - reward[np.ix_(members, members)].mean()
 
-    chosen = tw.select(pool, *CHOOSING, size, behaviour=behaviour, structure=structure, refine=False)
+    chosen = tw.select(pool, *CHOOSING, size, behaviour=behaviour, structure=structure)
     assert positions(pool, chosen) == min(map(list, itertools.combinations(range(12), size)), key=objective)
 
 

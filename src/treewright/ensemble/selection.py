@@ -1,6 +1,6 @@
 """Selective ensembles: a forest of some of the same trees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ from treewright.diversity.structure import check_pairs, structural_diversity
 from treewright.diversity.votes import Votes, need_classes, votes_of
 from treewright.ensemble import orderings
 from treewright.ensemble.checks import SEED, check, check_unseen
-from treewright.ensemble.residuals import made_votes, refined_products, residual_products
+from treewright.ensemble.recombining import recombine
+from treewright.ensemble.residuals import residual_products
 from treewright.ensemble.subsets import best_subset, greedy_order
 from treewright.genetic import Genome, Real, evolve
 from treewright.learners.base import number, whole
@@ -23,6 +24,7 @@ from treewright.model.forest import Forest
 
 ORDERINGS = ("structural", *orderings.BY_VOTES)
 METHODS = ("drse", "gasen", *ORDERINGS)
+_MADE_ROWS = 10_000
 
 
 class ErrorCurve(NamedTuple):
@@ -44,7 +46,6 @@ def select(
     sample_weight: Any = None,
     behaviour: float = 0.0,
     structure: float = 0.0,
-    refine: bool = True,
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Forest:
@@ -54,8 +55,7 @@ def select(
     "drse", "gasen", or an ordering: "structural", "reduce-error", "complementarity", "margin-distance",
     "orientation", "kappa" or "drep".
 
-    DRSE minimises squared error, less `behaviour` and `structure` times the two kinds of diversity. With `refine`,
-    rows in doubt weigh more, and the trees are also compared on recombined rows.
+    DRSE minimises squared error, less `behaviour` and `structure` times the two kinds of diversity.
     """
     _check_method(method, METHODS)
     check(whole(1), n_trees=n_trees)
@@ -67,7 +67,7 @@ def select(
     if size > len(forest.trees):
         raise TreewrightError(f"n_trees is {size}, but the forest has {len(forest.trees)}. Ask for no more than that.")
     if method == "drse":
-        members = best_subset(selector.drse_costs(behaviour, structure, refine), size)
+        members = best_subset(selector.drse_costs(behaviour, structure), size)
     else:
         members = selector.gasen(n_trees) if method == "gasen" else selector.order(method, size)
     bagging = forest.bagging
@@ -125,6 +125,14 @@ def _check_method(method: str, known: tuple[str, ...]) -> None:
         raise TreewrightError(f"There is no method {method!r} here.{suggestion(method, known)} Use {', '.join(known)}.")
 
 
+def _made_votes(votes: Votes, generator: np.random.Generator) -> Votes:
+    """Recombined rows, with the whole forest's answers as the right ones."""
+    table, n_rows = votes.table, min(_MADE_ROWS, 20 * len(votes.table))
+    values = recombine(table, n_rows, generator).rows(table.values)
+    target = votes.forest.answers(values, votes.n_jobs).astype(table.target.dtype)
+    return replace(votes, table=replace(table, values=values, target=target, weights=np.ones(n_rows)))
+
+
 @dataclass(frozen=True)
 class Selector:
     votes: Votes
@@ -136,11 +144,11 @@ class Selector:
         votes, generator = votes.sampled(), np.random.default_rng(random_state)
         if votes.out_of_bag is None and votes.forest.bagging is None and votes.look_memorised():
             # Every tree knows these rows by heart. What remains is to imitate the whole forest elsewhere.
-            votes = made_votes(votes, generator)
+            votes = _made_votes(votes, generator)
         return cls(votes, generator)
 
-    def drse_costs(self, behaviour: float, structure: float, refine: bool) -> Array:
-        products = refined_products(self.votes, self.generator) if refine else residual_products(self.votes)
+    def drse_costs(self, behaviour: float, structure: float) -> Array:
+        products = residual_products(self.votes)
         apart = products.diagonal() + products.diagonal()[:, np.newaxis] - 2 * products
         costs = products - behaviour / 2 * apart
         if structure and (distances := self._distances()).any():
