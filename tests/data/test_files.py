@@ -223,15 +223,29 @@ def test_a_long_file_reads_as_it_would_in_one_block(write, monkeypatch, late, ma
     assert outcome() == expected
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_reading_floats_and_reading_ahead_change_nothing(write, monkeypatch, seed):
+@pytest.mark.parametrize("seed", range(60))
+def test_reading_numbers_and_reading_ahead_change_nothing(write, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    rows = [[f"{row}.25", "pq"[row % 2], f"{row}.5"] for row in range(400)]
-    cells = ["", "NA", " 3", "3 ", '"4.5"', "007", "1e3", "oops", '"' + "a,b\n" * 500 + '"', "1,2"]
+    rows = [[f"{row}.25", "pq"[row % 2], f"{row}.5" if seed % 2 else str(row)] for row in range(400)]
+    cells = [
+        "",
+        "NA",
+        " 3",
+        "3 ",
+        '"4.5"',
+        "007",
+        "1e3",
+        "-0",
+        "1.000",
+        str(2**60 + 1),
+        "oops",
+        '"' + "a,b\n" * 500 + '"',
+        "1,2",
+    ]
     for row in rng.integers(110, 400, 2):
         rows[row][rng.integers(3)] = rng.choice(cells)
     rows[rng.integers(110, 400)] = [[], [""] * 3, ["1.5", "p"], rows[0], rows[0], rows[0]][seed % 6]
-    path = write("a,b,c\n" + "\n".join(map(",".join, rows)))
+    path = write(["\n", "\n", "\n", "\r\n", "\r"][seed % 5].join(["a,b,c", *map(",".join, rows)]))
     schema = make_table({"a": [1, 2], "b": ["p", "q"], "c": [1, 2]}, [0, 1]).schema
 
     def outcome(read):
@@ -248,6 +262,30 @@ def test_reading_floats_and_reading_ahead_change_nothing(write, monkeypatch, see
     monkeypatch.setattr(delimited, "FIRST_BLOCK", 100)
     monkeypatch.setattr(delimited, "BLOCK", 700)
     assert list(map(outcome, readers)) == expected
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_later_blocks_come_as_floats_where_asked(write, monkeypatch, end):
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 100)
+    schema = make_table({"a": [1, 2], "b": [1, 2]}, [0, 1]).schema
+    *_, last = read_batches(write(f"a,b{end}" + f"1.50,007{end}" * 400), schema, ["a"])
+    assert last.row(-1) == (1.5, "007")
+
+
+@pytest.mark.parametrize(
+    ("ending", "settings"), [("", {}), (",", {}), (",1", {"target": "y"}), (",1", {"weight": "w"})]
+)
+def test_the_classes_of_a_long_file_keep_their_spelling(write, monkeypatch, ending, settings):
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 100)
+    path = write(f"a,y{ending.replace('1', 'w')}\n" + f"0,+1{ending}\n1,-1{ending}\n" * 200)
+    assert table_from_file(path, **settings).schema.target.categories == ("+1", "-1")
+
+
+def test_an_endless_line_is_refused_unread(write, monkeypatch):
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 100)
+    monkeypatch.setattr(delimited, "LONGEST_LINE", 1000)
+    with pytest.raises(TreewrightError, match="over 1,000 characters"):
+        read_table(write("a,b\n1," + "x" * 5000))
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])

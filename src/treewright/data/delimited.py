@@ -13,6 +13,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.layout import TOP, TOTAL, find_header, is_blank, without_total
 from treewright.data.numerals import evident_decimal
@@ -23,6 +24,7 @@ from treewright.data.sources import Source
 SHORT_FILE = 1 << 21
 FIRST_BLOCK = 1 << 16
 BLOCK = 1 << 22
+LONGEST_LINE = 1 << 24
 _BLOCKS_AHEAD = 2
 
 
@@ -34,7 +36,7 @@ def read_blocks(stream: TextIO, size: int, options: ReadOptions, expected: Colle
     csv.field_size_limit(max(csv.field_size_limit(), BLOCK))
     short = 8 * FIRST_BLOCK if "polars" in sys.modules else SHORT_FILE
     text = stream.read(short if size < short else FIRST_BLOCK)
-    text += "".join(stream.readline() for _ in range(max(1, (options.header_row or 0) + TOP - text.count("\n"))))
+    text += "".join(_line(stream) for _ in range(max(1, (options.header_row or 0) + TOP - text.count("\n"))))
     if 4 * text.count("\0", 0, 100) > min(len(text), 100):
         raise UnicodeError
     delimiter = options.delimiter
@@ -47,7 +49,7 @@ def read_blocks(stream: TextIO, size: int, options: ReadOptions, expected: Colle
     rows, lines = rows[header.n_above :], lines[header.n_above :]
     marks = set(map(evident_decimal, zip_longest(*rows[:TOP], fillvalue=""))) - {""}
     # Each column of a block has a fixed cost, so a wide file takes larger blocks.
-    texts = iter(lambda: stream.read(BLOCK * min(1 + width // 512, 4)) + stream.readline(), "")
+    texts = iter(lambda: stream.read(BLOCK * min(1 + width // 512, 4)) + _line(stream), "")
     following, keep_empty = next(texts, ""), expected is not None
     columns = _columns(rows, lines, width, keep_empty, last=not following)
     block = Source(
@@ -71,7 +73,7 @@ def _later_blocks(
     from concurrent.futures import ThreadPoolExecutor
 
     width = len(block.names)
-    split = partial(_split_regular, delimiter=delimiter, width=width, as_floats=block.as_floats)
+    split = partial(_split_regular, delimiter=delimiter, width=width, wanted=block.wanted)
     with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
         begun = ((text, pool.submit(split, text)) for text in texts)
         ahead = list(islice(begun, _BLOCKS_AHEAD))
@@ -91,6 +93,13 @@ def _later_blocks(
             before = block.rows_before + block.n_rows
             block = replace(block, n_rows=len(columns[0]), cells=columns.__getitem__, rows_before=before)
             yield block
+
+
+def _line(stream: TextIO) -> str:
+    line = stream.readline(LONGEST_LINE)
+    if len(line) == LONGEST_LINE:
+        raise TreewrightError(f"A line has over {LONGEST_LINE:,} characters. Check that the file is a table.")
+    return line
 
 
 def _pads_quotes(text: str, delimiter: str) -> bool:
@@ -120,7 +129,7 @@ def _split(text: str, rest: TextIO, delimiter: str, n_lines: int) -> tuple[list[
     own = io.StringIO(text, newline="").readlines()
     # Only a quote that is never closed makes the reader ask for a line after the last.
     overrun = []
-    feed = chain(own, iter(rest.readline, ""), iter(lambda: overrun.append(True), None))
+    feed = chain(own, iter(partial(_line, rest), ""), iter(lambda: overrun.append(True), None))
     reader = csv.reader(feed, delimiter=delimiter, skipinitialspace=_pads_quotes(text, delimiter))
     rows, lines = [], [n_lines]
     try:
@@ -156,7 +165,7 @@ def _columns(rows: list[list[str]], lines: list[int], width: int, keep_empty: bo
     return list(zip(*(without_total(kept) if last and not keep_empty else kept), strict=True)) or [()] * width
 
 
-def _split_regular(text: str, delimiter: str, width: int, as_floats: set[int]) -> list[Any] | None:
+def _split_regular(text: str, delimiter: str, width: int, wanted: dict[int, type]) -> list[Any] | None:
     """The columns of a block in which every line is one whole row, split by polars; None for any other block."""
     quoted = '"' in text
     if not delimiter.isascii() or _pads_quotes(text, delimiter):
@@ -165,26 +174,37 @@ def _split_regular(text: str, delimiter: str, width: int, as_floats: set[int]) -
         return None
     import polars as pl
 
-    floats = as_floats.copy()
-    schema = {str(position): pl.Float64 if position in floats else pl.String for position in range(width)}
+    types, end = wanted.copy(), "\n" if "\n" in text else "\r"
+    characters = np.frombuffer(encoded := text.encode(), np.uint8)
+    if int in types.values() and _may_be_padded(characters, delimiter):
+        types = {position: form for position, form in types.items() if form is float}
+    dtypes = {str: pl.String(), float: pl.Float64(), int: pl.Int64()}
+    schema = {str(position): dtypes[types.get(position, str)] for position in range(width)}
     try:
-        frame = pl.read_csv(encoded := text.encode(), has_header=False, separator=delimiter, schema=schema)
+        frame = pl.read_csv(encoded, has_header=False, separator=delimiter, eol_char=end, schema=schema)
     except pl.exceptions.PolarsError:
         # Most likely a word for a missing value, which will come again.
-        as_floats.clear()
-        return _split_regular(text, delimiter, width, as_floats) if floats else None
-    columns, characters = frame.get_columns(), np.frombuffer(encoded, np.uint8)
-    if frame.height != np.count_nonzero(characters == ord("\n")) + (not text.endswith("\n")):
+        wanted.clear()
+        return _split_regular(text, delimiter, width, wanted) if types else None
+    columns = frame.get_columns()
+    if frame.height != np.count_nonzero(characters == ord(end)) + (not text.endswith(end)):
         return None
     # Polars refuses a line of too many cells, but fills up a short one.
     if columns[-1].has_nulls():
         n_delimiters = np.count_nonzero(characters == ord(delimiter))
-        if quoted and len(floats) < width:
+        if quoted and len(types) < width:
             n_delimiters -= sum(frame.select(pl.col(pl.String).str.count_matches(delimiter, literal=True).sum()).row(0))
         if n_delimiters != frame.height * (width - 1):
             return None
-    if all(columns[position].has_nulls() for position in floats):
-        unsure = frame.filter((pl.first() if 0 in floats else pl.first().str.strip_chars().replace("", None)).is_null())
+    if all(columns[position].has_nulls() for position in types):
+        unsure = frame.filter((pl.first() if 0 in types else pl.first().str.strip_chars().replace("", None)).is_null())
         if any(is_blank(["" if cell is None else str(cell) for cell in row]) for row in unsure.iter_rows()):
             return None
     return columns
+
+
+def _may_be_padded(characters: Array, delimiter: str) -> bool:
+    """Whether a cell may start with a zero and another digit, which reading it as a number would hide."""
+    starts = np.flatnonzero((characters[:-1] == ord("0")) & (characters[1:] - ord("0") < 10))
+    before = characters[starts - 1]
+    return bool(0 in starts[:1] or ((before <= ord('"')) | (before == ord(delimiter))).any())

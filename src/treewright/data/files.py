@@ -18,7 +18,7 @@ from treewright._runtime.files import PathLike
 from treewright._runtime.progress import progress
 from treewright.data import delimited
 from treewright.data.encoding import refuse_repeated_names
-from treewright.data.gathering import gather
+from treewright.data.gathering import Chooser, gather
 from treewright.data.options import ReadOptions
 from treewright.data.schema import Schema
 from treewright.data.sources import Source, choose_columns
@@ -71,8 +71,10 @@ def read_batches(
         yield from frames.frames_for(schema, _blocks(path, file, ReadOptions(**options), expected), as_floats)
 
 
-def read_source(path: PathLike, options: ReadOptions, categorical: Any = None) -> Source:
-    """A whole file, each column of which can be taken once."""
+def read_source(
+    path: PathLike, options: ReadOptions, categorical: Any = None, targets: Chooser = lambda names: ()
+) -> Source:
+    """A whole file, each column of which can be taken once. `targets` picks the columns that may hold the classes."""
     with _opened(path) as file:
         if _format(path, file) == "parquet":
             from treewright.data import parquet
@@ -80,7 +82,11 @@ def read_source(path: PathLike, options: ReadOptions, categorical: Any = None) -
             source = _marked(parquet.read_columns(Path(path).expanduser().absolute(), file), options)
         else:
             blocks = partial(_blocks_with_progress, path, file, options)
-            source = gather(blocks, lambda names: choose_columns(names, categorical))
+            source = gather(
+                blocks,
+                lambda names: choose_columns(_filled_names(names), categorical),
+                lambda names: targets(_filled_names(names)),
+            )
     # Spreadsheets leave columns that have neither a name nor a value.
     nameless = {position: source.vector(position) for position, name in enumerate(source.names) if not name}
     empty = {p for p, vector in nameless.items() if all(plain(value) is None for value in vector.coded().distinct)}

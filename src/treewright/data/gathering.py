@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from treewright.data.numerals import EXACT, PADDED, evident_decimal
 from treewright.data.schema import Kind
 from treewright.data.sources import Source
 from treewright.data.vectors import Coded, Numbers, Vector
+
+# Picks positions, given the names of a file's columns.
+Chooser: TypeAlias = Callable[[list[str]], Collection[int]]
 
 _PADDED = rf"^[^\S\n]*{PADDED.pattern}[^\S\n]*$"
 
@@ -91,7 +94,7 @@ class _Amounts:
 
 def _holds(cells: Any, pattern: str) -> bool:
     if library_of(cells) == "polars":
-        return cells.str.contains(pattern).any()
+        return not cells.dtype.is_numeric() and cells.str.contains(pattern).any()
     return re.search(pattern, "\n".join(cell for cell in cells if type(cell) is str), re.MULTILINE) is not None
 
 
@@ -109,21 +112,22 @@ def _careful_numbers(cells: Any, decimal: str, date_format: str) -> tuple[Array 
     return settled.spread(settled.distinct), settled.decimal
 
 
-def gather(
-    open_blocks: Callable[[], Generator[Source, None, None]], as_text: Callable[[list[str]], Collection[int]]
-) -> Source:
-    """One source, each column of which can be taken once. `as_text` picks the columns whose spelling must be kept."""
+def gather(open_blocks: Callable[[], Generator[Source, None, None]], as_text: Chooser, targets: Chooser) -> Source:
+    """One source, each column of which can be taken once.
+
+    `as_text` picks the columns whose spelling must be kept, and `targets` those whose spelling is kept if it could be
+    that of classes.
+    """
     with closing(open_blocks()) as blocks:
         first = next(blocks)
         if first.is_whole:
             return first
-        forced = as_text(first.names)
-        columns = {position: _collector(first, position, forced) for position in range(len(first.names))}
-        first.as_floats.update(
-            p
-            for p, column in columns.items()
-            if isinstance(column, _Amounts) and column.decimal == "." and column.fractional
-        )
+        # The most values that the top of a column may have, and it still be kept as text.
+        few = dict.fromkeys(targets(first.names), FEW + 1) | dict.fromkeys(as_text(first.names), first.n_rows)
+        columns = {position: _collector(first, position, few.get(position, 0)) for position in range(len(first.names))}
+        for position, column in columns.items():
+            if isinstance(column, _Amounts) and (column.decimal == "." or not column.fractional):
+                first.wanted[position] = float if column.fractional else int
         n_rows, failed = _fill(columns, blocks)
         n_rows += first.n_rows
     if failed:
@@ -134,12 +138,13 @@ def gather(
     return replace(first, n_rows=n_rows, cells=lambda position: columns.pop(position).vector())
 
 
-def _collector(first: Source, position: int, forced: Collection[int]) -> _Text | _Amounts:
+def _collector(first: Source, position: int, few: int) -> _Text | _Amounts:
     """One that suits the column, with the first block in it."""
     cells, amounts, text = first.cells(position), _Amounts(first.decimal, first.date_format), _Text()
-    # A column of few values may be the classes, which keep their spelling.
-    if position not in forced and amounts.add(cells) and len(np.unique(amounts.rows.joined())) > FEW + 1:
-        return amounts
+    if amounts.add(cells):
+        known = (values := amounts.rows.joined())[~np.isnan(values)]
+        if len(np.unique(known) if few else known) > few:
+            return amounts
     text.add(cells)
     return text
 

@@ -177,7 +177,7 @@ def text_as_floats(cells: Any, decimal: str) -> Array | None:
     if library_of(cells) == "polars":
         polars = sys.modules["polars"]
         if cells.dtype != polars.String:
-            return cells.to_numpy() if cells.dtype == polars.Float64 else None
+            return cells.to_numpy().astype(float, copy=False) if cells.dtype in (polars.Float64, polars.Int64) else None
         # A call into polars takes as long as a few hundred cells do.
         cells = tuple(cells.to_list()) if len(cells) < 500 else cells
     if type(cells) is tuple:

@@ -42,8 +42,8 @@ class Source:
     rows_before: int = 0
     # True for a block that is known to be all of its file.
     is_whole: bool = False
-    # Whoever takes a block of text adds the positions whose spelling is of no use. Later blocks may hold floats there.
-    as_floats: set[int] = field(default_factory=set)
+    # Whoever takes a block of text notes the positions that it needs only as int or float. Later blocks may come so.
+    wanted: dict[int, type] = field(default_factory=dict)
     # Given positions, those of their vectors that are quicker to make in one step.
     convert_together: Callable[[Sequence[int]], dict[int, Vector]] | None = None
 

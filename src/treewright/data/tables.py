@@ -1,6 +1,6 @@
 """From the user's X and y, or a file, to the table that learners read."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -181,8 +181,15 @@ def table_from_file(
     **options: Any,
 ) -> Table:
     """`make_table` of a file, without a frame in between. The target defaults to the last column."""
+
+    def possible_targets(names: list[str]) -> Collection[int]:
+        if target in names:
+            return [names.index(target)]
+        last_is_plain = target is None and not ignore and not weight and not names[-1].startswith("Unnamed: ")
+        return [len(names) - 1] if last_is_plain else range(len(names))
+
     with naming_file(path):
-        whole = read_source(path, ReadOptions(**options), categorical_features)
+        whole = read_source(path, ReadOptions(**options), categorical_features, possible_targets)
         names = whole.names
         ignored = choose_columns(names, ignore)
         weighing = choose_columns(names, weight)
