@@ -136,6 +136,30 @@ def test_a_closed_pipe_ends_a_command_quietly():
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+DEAF_COMMAND = """
+import signal, sys, threading
+from treewright import cli
+from treewright._runtime.files import atomic_write
+
+def command(arguments):
+    with atomic_write("iris.tw"):
+        signal.raise_signal(signal.SIGINT)
+        threading.Event().wait(60)
+
+# As in a long call, the signal arrives but no exception does.
+signal.signal(signal.SIGINT, lambda *details: None)
+cli._dispatch = command
+sys.exit(cli.main())
+"""
+
+
+def test_ctrl_c_ends_a_command_that_cannot_unwind():
+    before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+    done = subprocess.run([sys.executable, "-c", DEAF_COMMAND], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "treewright: interrupted.\n")
+    assert {path: path.read_bytes() for path in Path().iterdir() if path.is_file()} == before
+
+
 def test_ctrl_c_ends_a_long_fit_and_keeps_the_old_model():
     before = Path("iris.tw").read_bytes()
     command = [*TREEWRIGHT, "fit", "diabetes.csv", "--learner", "forest", "--n-estimators", "99999", "-o", "iris.tw"]

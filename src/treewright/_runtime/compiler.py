@@ -19,6 +19,7 @@ from numba.core import event
 from numba.extending import overload
 
 from treewright._runtime.shortcuts import helper_options, load_without_registries
+from treewright._runtime.threads import checkpoint
 
 # Without the reference-counting runtime, slices are free and compiling is much quicker.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -116,6 +117,16 @@ class _CompileNotice(event.Listener):
         pass
 
 
+class _Checkpoints(event.Listener):
+    """Lets Ctrl-C stop a thread other than the main one between the compiler's passes."""
+
+    def on_start(self, started: Any) -> None:
+        checkpoint()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
 if __name__ == "__main__":
     with contextlib.suppress(EOFError):
         while True:
@@ -123,3 +134,4 @@ if __name__ == "__main__":
             requested.compiled.compile(signature)
 else:
     event.register("numba:compile", _CompileNotice())
+    event.register("numba:run_pass", _Checkpoints())

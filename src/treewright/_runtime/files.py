@@ -11,6 +11,9 @@ from treewright._runtime.errors import TreewrightError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+# Temporary files that a process must remove if it exits without unwinding.
+UNFINISHED: set[Path] = set()
+
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
@@ -18,6 +21,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     given = Path(path).expanduser()
     target = given.resolve()
     temporary = target.with_name(f".treewright-{os.urandom(6).hex()}.part")
+    UNFINISHED.add(temporary)
     try:
         if given.exists() and not given.is_file():
             # Renaming would replace a pipe or device, such as /dev/null, with a file.
@@ -38,6 +42,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     finally:
         if temporary.exists():
             temporary.unlink()
+        UNFINISHED.discard(temporary)
 
 
 def write_text(path: PathLike, text: str) -> None:
