@@ -3,6 +3,7 @@
 The kernel maximises a score instead: 2 for each pair of matched nodes with one label, 1 for any other pair. The
 distance is the two sizes less that score. A keyroot is a node that is not a first child. The usual algorithm fills a
 small table for each pair of keyroots. Here all of one side's tables lie end to end, as one long row with no branches.
+Pairing two nodes scores their labels plus their children's forests, so a keyroot's table can leave the keyroot out.
 """
 
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treewright._runtime.arrays import Array, frozen, offsets, run_indices
-from treewright._runtime.jit import kernel, unsigned
+from treewright._runtime.jit import inline_helper, kernel, unsigned
 from treewright._runtime.threads import checkpoint
 from treewright.model.splits import HYPERPLANE, LEAF
 from treewright.model.tree import Tree
@@ -19,7 +20,7 @@ _STEPS_IN_A_CALL = 100_000_000
 
 
 class Skeleton(NamedTuple):
-    """Inner nodes in post-order."""
+    """Inner nodes in post-order, under one more node that stands for the whole."""
 
     label: Array
     size: Array  # of the node's subtree
@@ -29,18 +30,20 @@ class Skeleton(NamedTuple):
     @property
     def n_steps(self) -> int:
         """Matching two skeletons takes the product of their steps."""
-        return int(self.size[self.keyroots].sum()) + len(self.keyroots)
+        return int(self.size[self.keyroots].sum()) - len(self.keyroots) + 1
 
 
 class Row(NamedTuple):
-    """The keyroots' subtrees of several skeletons, end to end. Each starts with a place for the empty forest."""
+    """The forests below the keyroots of several skeletons, end to end. Each starts with a place for no nodes."""
 
+    # For each node: its label, the place where its children's forest ends, and that place's floor.
     label: Array
+    below: Array
+    floor_below: Array
+    # For each place: its node, and the place just before that node's subtree.
     node: Array
-    # The place just before the node's subtree.
     before: Array
-    on_path: Array  # whether the node is a first descendant of its keyroot
-    # Each subtree's scores are raised above all earlier ones, so one running maximum serves the whole row.
+    # Each forest's scores are raised above all earlier ones, so one running maximum serves the whole row.
     floor: Array
 
 
@@ -57,11 +60,12 @@ def skeleton_of(tree: Tree, labels: Array, max_depth: int, mirrored: bool) -> Sk
     """The tests above `max_depth`. Mirroring both of two trees keeps their distance, but changes its cost."""
     end = tree.levels[min(max_depth, tree.depth)].start
     inner = np.flatnonzero(tree.splits.kind[:end] != LEAF)
-    size, level, place, is_keyroot = np.empty((4, len(inner)), np.int64)
-    _number_nodes(frozen(inner.searchsorted(tree.parent[inner]), np.int64), mirrored, size, level, place, is_keyroot)
+    parent = np.concatenate(([0, 0], 1 + inner.searchsorted(tree.parent[inner[1:]])))[: len(inner) + 1]
+    size, level, place, is_keyroot = np.empty((4, len(parent)), np.int64)
+    _number_nodes(frozen(parent, np.int64), mirrored, size, level, place, is_keyroot)
     order = np.empty_like(place)
     order[place] = np.arange(len(place))
-    fields = labels[inner][order], size[order], level[order], np.flatnonzero(is_keyroot[order])
+    fields = np.append(0, labels[inner])[order], size[order], level[order], np.flatnonzero(is_keyroot[order])
     return Skeleton(*(frozen(field, np.int64) for field in fields))
 
 
@@ -90,27 +94,45 @@ def lay_row(skeletons: list[Skeleton]) -> Row:
     starts = offsets([len(skeleton.size) for skeleton in skeletons])
     label, size = (np.concatenate([skeleton[field] for skeleton in skeletons] + [[0]]) for field in (0, 1))
     keyroots = np.concatenate([skeleton.keyroots + start for skeleton, start in zip(skeletons, starts, strict=False)])
-    lengths = size[keyroots] + 1
-    empty = offsets(lengths)[:-1]
-    node = run_indices(keyroots - size[keyroots], lengths)
+    keyroots = keyroots[size[keyroots] > 1]
+    lengths = size[keyroots]
+    empty, first = offsets(lengths)[:-1], keyroots - lengths + 1
+    following, floor = run_indices(first, lengths), 2 * np.repeat(empty, lengths)
+    # A node without children keeps place 0, which always holds 0.
+    places = np.flatnonzero(following - size[following] + 1 == np.repeat(first, lengths))
+    below = np.zeros(len(label), np.intp)
+    below[following[places]] = places
+    node = following - 1
     node[empty] = starts[-1]
-    before, own_empty = np.arange(len(node)) - size[node], np.repeat(empty, lengths)
-    on_path = (before == own_empty) & (size[node] > 0)
-    node, before = frozen(node, np.uint32), frozen(before, np.uint32)
-    return Row(frozen(label, np.int64), node, before, frozen(on_path, np.uint8), frozen(2 * own_empty, np.int32))
+    padding = np.ones(2 - len(node) % 2, np.intp)
+    node, floor = np.append(node, padding * starts[-1]), np.append(floor, padding * 2 * len(floor))
+    return Row(
+        frozen(label, np.int64),
+        frozen(below, np.uint32),
+        frozen(floor[below], np.float32),
+        frozen(node, np.uint32),
+        frozen(np.arange(len(node)) - size[node], np.uint32),
+        frozen(floor, np.float32),
+    )
 
 
 def best_scores(skeleton: Skeleton, row: Row) -> Array:
-    """The best score of the skeleton against the subtree at each of the row's nodes."""
-    scores = np.zeros((max(len(skeleton.size), 1), len(row.label)), np.uint16)
-    current = np.empty(len(row.node), np.int32)
-    saved = np.empty((skeleton.level.max(initial=0) + 1) * len(current), np.int32)
+    """The best score of the whole skeleton against what is below each of the row's nodes."""
+    scores = np.zeros((len(skeleton.size), len(row.label)), np.float32)
+    current = row.floor.copy()
+    saved = np.empty((skeleton.level.max() + 1) * len(current), np.float32)
     keyroot = done = 0
     while keyroot < len(skeleton.keyroots):
         checkpoint()
-        n_passes = 1 + _STEPS_IN_A_CALL // max(len(current), 1)
+        n_passes = 1 + _STEPS_IN_A_CALL // len(current)
         keyroot, done = _match(skeleton, row, scores.reshape(-1), current, saved, keyroot, done, n_passes)
-    return scores[-1]
+    return scores[-1].astype(np.int64) - 1 - (row.label == skeleton.label[-1])
+
+
+@inline_helper
+def _larger(first: float, second: float) -> float:
+    """One instruction for floats, which is why scores are such. For integers it compiles to an unpredictable branch."""
+    return first if first > second else second
 
 
 @kernel
@@ -125,26 +147,27 @@ def _match(
         subtrees = scores[node * len(row.label) :]
         # The row as it was before the node's subtree. Subtrees of one level never overlap, so they share a place.
         earlier = saved[skeleton.level[node] * length :]
-        if done == 0:
-            for place in range(length):
-                current[place] = row.floor[place]
-        if skeleton.size[node] == 1:
-            for place in range(length):
-                earlier[place] = current[place]
-        best = diagonal = 0
-        if skeleton.level[node] != skeleton.level[root]:
-            for place in range(length):
-                best = max(best, max(current[place], earlier[before[place]] + subtrees[nodes[place]]))
-                current[place] = best
-        else:
+        has_children = int(skeleton.size[node] > 1)
+        if skeleton.level[node] == skeleton.level[root]:
             label = skeleton.label[node]
-            for place in range(length):
-                above, other, floor = current[place], unsigned(nodes[place]), row.floor[place]
-                paired, apart = diagonal + 1 + (row.label[other] == label), floor + subtrees[other]
-                best = max(best, max(above, paired if row.on_path[place] else apart))
-                if row.on_path[place]:
-                    subtrees[other] = best - floor
-                current[place], diagonal = best, above
+            for other in range(len(row.label) - 1):
+                children = current[row.below[other]] - row.floor_below[other]
+                subtrees[other] = 1 + (row.label[other] == label) + has_children * children
+        if node != root:
+            if done == 0:
+                for place in range(length):
+                    current[place] = row.floor[place]
+            if not has_children:
+                for place in range(length):
+                    earlier[place] = current[place]
+            best = current[0]
+            # Two places at a time, so that only one step in two waits for the running maximum.
+            for pair in range(length // 2):
+                one, two = unsigned(2 * pair), unsigned(2 * pair + 1)
+                first = _larger(earlier[before[one]] + subtrees[nodes[one]], current[one])
+                second = _larger(earlier[before[two]] + subtrees[nodes[two]], current[two])
+                current[one] = _larger(first, best)
+                current[two] = best = _larger(best, _larger(second, first))
         keyroot, done = (keyroot + 1, 0) if node == root else (keyroot, done + 1)
         n_passes -= 1
     return keyroot, done

@@ -17,10 +17,10 @@ from treewright.model.forest import Forest
 from treewright.model.importing import as_forest
 
 # About a minute, and a few seconds, on two cores.
-MOST_STEPS, QUICK_STEPS = 7e10, 3e9
+MOST_STEPS, QUICK_STEPS = 1e11, 5e9
 MOST_TREES = 5_000
-# In one tree: these keep the table of subtrees' scores within 16 bits and 512 MB, and the saved rows as small.
-_MOST_TESTS, _MOST_SAVED = 16_000, 100_000_000
+# In one tree. These keep the table of scores and the saved rows near 500 MB each, and the scores exact in float32.
+_MOST_TESTS, _MOST_SAVED, _LONGEST_ROW = 12_000, 100_000_000, 8_000_000
 # Small trees are matched several at a time, in a row about this long.
 _ROW_LENGTH = 1024
 
@@ -108,18 +108,23 @@ class _Skeletons:
         return bisect_right(depths, max_steps, key=lambda depth: _steps(self.cut(depth)))
 
 
+def _lengths(skeletons: list[list[Skeleton]]) -> Array:
+    lengths = np.array([[skeleton.n_steps for skeleton in pair] for pair in skeletons], float)
+    return np.where(lengths > _LONGEST_ROW, np.inf, lengths)
+
+
 def _steps(skeletons: list[list[Skeleton]]) -> float:
-    steps = np.array([[skeleton.n_steps for skeleton in pair] for pair in skeletons], float)
-    levels = np.array([[skeleton.level.max(initial=0) for skeleton in pair] for pair in skeletons])
-    too_large = max(len(pair[0].size) for pair in skeletons) > _MOST_TESTS
+    steps = _lengths(skeletons)
+    levels = np.array([[skeleton.level.max() + 1 for skeleton in pair] for pair in skeletons])
+    too_large = max(len(pair[0].size) for pair in skeletons) - 1 > _MOST_TESTS
     if too_large or (steps.max(axis=0) * levels.max(axis=0)).min() > _MOST_SAVED:
         return np.inf
     return sum(float((steps[:index] * own).min(axis=1).sum()) for index, own in enumerate(steps))
 
 
 def _distances(skeletons: list[list[Skeleton]], n_jobs: int | None) -> Array:
-    steps = np.array([[skeleton.n_steps for skeleton in pair] for pair in skeletons], float)
-    sizes = np.array([len(pair[0].size) for pair in skeletons])
+    steps = _lengths(skeletons)
+    sizes = np.array([len(pair[0].size) - 1 for pair in skeletons])
     shared = np.zeros((len(sizes), len(sizes)), np.int64)
     blocks, length = [[0]], steps[0].min()
     for index in range(1, len(sizes)):
@@ -131,10 +136,10 @@ def _distances(skeletons: list[list[Skeleton]], n_jobs: int | None) -> Array:
 
     def match_earlier_trees(block: list[int]) -> None:
         row = cache(lambda side: lay_row([skeletons[index][side] for index in block]))
-        roots, block_steps = sizes[block].cumsum() - 1, steps[block].sum(axis=0)
+        roots, block_steps = (sizes[block] + 1).cumsum() - 1, steps[block].sum(axis=0)
         for index in range(block[-1]):
             side = int((steps[index] * block_steps).argmin())
-            shared[index, block] = best_scores(skeletons[index][side], row(side))[roots] * (sizes[block] > 0)
+            shared[index, block] = best_scores(skeletons[index][side], row(side))[roots]
             advance(len(block))
 
     with progress("Matching trees", sum(block[-1] * len(block) for block in blocks)) as advance:
