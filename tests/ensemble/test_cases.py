@@ -130,3 +130,13 @@ def test_the_uncompiled_search_gives_the_same_figures(similarity, monkeypatch):
     compiled = model.predict_proba(X[75:])
     monkeypatch.setattr(Kernel, "__call__", Kernel.uncompiled)
     assert np.array_equal(model.predict_proba(X[75:]), compiled)
+
+
+def test_answers_do_not_depend_on_how_many_scores_are_held_at_once(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    cases = tw.CaseClassifier().fit(X[:50], np.arange(50) % 7).model_
+    expected, sizes, scores = cases.predict(X), [], type(cases).scores
+    monkeypatch.setattr("treewright.model.base.MOST_SCORES", 70)
+    monkeypatch.setattr(type(cases), "scores", lambda *given: sizes.append(len(given[1])) or scores(*given))
+    assert cases.predict(X).tolist() == expected.tolist()
+    assert max(sizes) == 10

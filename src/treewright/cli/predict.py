@@ -20,10 +20,7 @@ from treewright.cli.reading import Reading, load_model
 from treewright.cli.spreadsheets import as_text, cell_as_text
 from treewright.data.encoding import UnseenCategories, encode
 from treewright.data.files import naming_file
-from treewright.model.base import Model, decide
-
-# Rows are scored in pieces of at most this many scores, so that many classes take no more memory than few.
-_MOST_SCORES = 1 << 22
+from treewright.model.base import MOST_SCORES, Model, decide
 
 
 def command(
@@ -57,15 +54,17 @@ def command(
             stream = files.enter_context(gzip.GzipFile("", "wb", 1, stream, mtime=0))
         files.enter_context(_unseen_categories_added_up())
         header = True
+        names = pl.DataFrame(pl.Series(list(map(str, model.schema.target.categories)), dtype=pl.String))
+        labels = (names if raw else names.select(as_text(pl.first()))).to_series()
         used = set() if keep_all else {model.schema.names[column] for column in model.used_columns}
         for batch in reading.batches(data, model, used.difference(split_names(keep, model.schema.names))):
             with naming_file(str(data)):
                 values = encode(model.schema, batch, model.used_columns)
             kept = batch if keep_all else _kept(batch, keep, data)
-            for start, answers in _answers(model, values, proba):
+            kept = kept if raw or not kept.width else kept.with_columns(as_text(pl.col(pl.String)))
+            for start, answers in _answers(model, values, labels, proba):
                 rows = _joined(kept.slice(start, answers.height), answers)
-                if not raw:
-                    rows = rows.with_columns(as_text(pl.col(pl.String))).rename(cell_as_text)
+                rows = rows.rename(cell_as_text) if header and not raw else rows
                 # Written by Python, which reports a closed pipe or a full disk as what it is.
                 stream.write(rows.write_csv(include_header=header, separator=",\t"[".tsv" in suffixes]).encode())
                 header = False
@@ -98,17 +97,18 @@ def _kept(batch: pl.DataFrame, keep: list[str] | None, data: Path) -> pl.DataFra
     return pl.DataFrame([batch[name] for name in names])
 
 
-def _answers(model: Model, values: Array, proba: bool) -> Iterator[tuple[int, pl.DataFrame]]:
+def _answers(model: Model, values: Array, labels: pl.Series, proba: bool) -> Iterator[tuple[int, pl.DataFrame]]:
     """Pieces of the batch's answers, each with the row that it starts at."""
     schema = model.schema
-    labels = [str(label) for label in schema.target.categories]
-    step = max(1, _MOST_SCORES // schema.n_outputs)
+    step = max(1, MOST_SCORES // schema.n_outputs)
     for start in range(0, len(values) or 1, step):
-        scores = model.scores(values[start : start + step])
-        columns = {"prediction": pl.Series(labels).gather(decide(scores)) if labels else pl.Series(scores[:, 0])}
         if proba:
-            columns |= {f"probability_{label}": pl.Series(scores[:, code]) for code, label in enumerate(labels)}
-        yield start, pl.DataFrame(columns)
+            scores = model.scores(values[start : start + step])
+            answers = decide(scores)
+            shares = {f"probability_{label}": scores[:, code] for code, label in enumerate(schema.target.categories)}
+        else:
+            answers, shares = model.answers(values[start : start + step]), {}
+        yield start, pl.DataFrame({"prediction": labels.gather(answers) if len(labels) else answers, **shares})
 
 
 def _joined(kept: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:

@@ -146,5 +146,6 @@ class Training(Group):
             **learner.table_settings(),
             **reading.given,
         )
-        note_size(table.values.size)
+        # Scoring a cut takes a step for each class.
+        note_size(table.values.size * max(1, table.schema.n_outputs // 10))
         return table

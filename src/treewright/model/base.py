@@ -14,6 +14,8 @@ from treewright.data.schema import Schema
 
 # Scores this close to the best are tied, and the first class wins. Exports add in other orders, and must agree.
 TIE_TOLERANCE = 1e-9
+# Rows are scored in pieces of about this many scores, so that many classes take no more memory than few.
+MOST_SCORES = 1 << 22
 
 
 def decide(scores: Array) -> Array:
@@ -40,8 +42,10 @@ class Model(ABC):
 
     def answers(self, values: Array, n_jobs: int | None = None) -> Array:
         """For encoded rows: positions in `classes`, or numbers. Comparable with `Table.target`."""
-        scores = self.scores(values, n_jobs)
-        return decide(scores) if self.schema.is_classification else scores[:, 0]
+        if not self.schema.is_classification:
+            return self.scores(values, n_jobs)[:, 0]
+        blocks = np.array_split(values, 1 + len(values) * self.schema.n_outputs // MOST_SCORES)
+        return np.concatenate([decide(self.scores(block, n_jobs)) for block in blocks])
 
     def answer_one(self, values: Array) -> int | float:
         """`answers` for one encoded row."""
