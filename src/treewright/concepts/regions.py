@@ -142,6 +142,10 @@ class Space:
         If so, the boxes' volumes add up alike under any measure. A random measure modulo a large prime finds any
         exception, but for a chance of about one in 10^15, in time linear in the rules.
         """
+        weighted = list(zip(self.boxes, weights or [1.0] * len(self.boxes), strict=True))
+        at_corner = [weight for box, weight in weighted if all(mask & 2 for mask in box.values())]
+        if not math.isclose(sum(at_corner), 1, rel_tol=1e-6):
+            return False
         draw, sums = random.Random(0).randrange, []
         for axis in self.axes:
             cumulative = [draw(_PRIME) for _ in range(axis.size - 1)] + [1]
@@ -154,15 +158,13 @@ class Space:
 
         exact = {weight: Fraction(weight) for weight in weights or (1.0,)}
         residues = {key: part.numerator * pow(part.denominator, -1, _PRIME) for key, part in exact.items()}
-        volume, at_corner, weight_at_corner = 0, 0, 0.0
-        for box, weight in zip(self.boxes, weights or [1.0] * len(self.boxes), strict=True):
+        volume = 0
+        for box, weight in weighted:
             part = residues[weight]
             for number, mask in box.items():
                 part = part * length(number, mask) % _PRIME
             volume += part
-            if all(mask & 2 for mask in box.values()):
-                at_corner, weight_at_corner = at_corner + residues[weight], weight_at_corner + weight
-        return (volume - at_corner) % _PRIME == 0 and math.isclose(weight_at_corner, 1, rel_tol=1e-6)
+        return (volume - sum(map(residues.__getitem__, at_corner))) % _PRIME == 0
 
 
 class Index:
