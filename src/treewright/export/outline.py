@@ -18,6 +18,7 @@ from treewright.export.captions import (
     digits_for,
     summary,
 )
+from treewright.export.figures import as_lists
 from treewright.export.phrases import describe_conditions, describe_cut, describe_test, printable
 from treewright.model.base import Model, decide
 from treewright.model.forest import Forest
@@ -196,7 +197,7 @@ def _answers(tree: Tree, nodes: Array) -> list[Entry]:
     else:
         digits, values = digits_for(tree.value[:, 0]), tree.value[nodes, 0].tolist()
         answers = [amount(mean, digits) for mean in values]
-    figures = zip(answers, tree.counts[nodes].tolist(), values, nodes.tolist(), strict=True)
+    figures = zip(answers, as_lists(tree.counts[nodes]), values, nodes.tolist(), strict=True)
     return [Entry(0, "", answer, "", counts, value, False, index) for answer, counts, value, index in figures]
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.schema import Column
+from treewright.export.figures import distinct_rows
 from treewright.model.base import Model
 from treewright.model.conditions import Among, Condition, Hyperplane, Interval, merge, presence
 from treewright.model.forest import Forest
@@ -107,9 +108,9 @@ def plan_of(model: Model, target: str) -> Plan:
     rest = None if behind is None else plan_of(behind, target)
     if rest is not None and not rules:
         return rest
-    values, rows = np.unique(np.array([rule.value for rule in rules], float), axis=0, return_inverse=True)
+    values, rows = distinct_rows(np.array([rule.value for rule in rules], float))
     branches: list[tuple[tuple[Condition, ...], Outcome]] = []
-    for rule, row in zip(rules, rows.tolist(), strict=True):
+    for rule, row in zip(rules, rows, strict=True):
         if not rule.conditions or (rest is None and len(branches) == len(rows) - 1):
             return Lookup(Choice(branches, row) if branches else row, values)
         branches.append((rule.conditions, row))
@@ -121,7 +122,7 @@ class _Walk:
 
     def __init__(self, tree: Tree, weight: float) -> None:
         self.tree, self.first = tree, tree.splits.first_child.tolist()
-        self.values, rows = np.unique(tree.value[tree.is_leaf] * weight, axis=0, return_inverse=True)
+        self.values, rows = distinct_rows(tree.value[tree.is_leaf] * weight)
         row_of = np.full(tree.n_nodes, NO_ANSWER)
         row_of[tree.is_leaf] = rows
         self.row_of, self.routes = row_of.tolist(), tree.splits.missing.tolist()

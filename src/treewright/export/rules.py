@@ -12,6 +12,7 @@ from treewright._runtime.errors import TreewrightError
 from treewright._runtime.progress import progress
 from treewright.data.table import Table
 from treewright.data.tables import table_for
+from treewright.export.figures import as_lists
 from treewright.export.rule_text import RuleWriter, declarations
 from treewright.model.base import Model
 from treewright.model.conditions import Condition, Hyperplane, admits_known, intersect
@@ -162,7 +163,7 @@ def _layers(model: Model | None) -> Iterator[tuple[RuleSet, list[float] | None]]
     rules, variances = [], []
     with progress("Listing rules", len(trees)) as advance:
         for tree, weight in zip(trees, weights.tolist(), strict=True):
-            values, counts = tree.value[tree.is_leaf].tolist(), tree.leaf_counts.tolist()
+            values, counts = as_lists(tree.value[tree.is_leaf]), as_lists(tree.leaf_counts)
             spread = [math.nan] * tree.n_leaves if tree.leaf_variance is None else tree.leaf_variance.tolist()
             for leaf, conditions in leaf_conditions(tree):
                 rules.append(Rule(conditions, tuple(values[leaf]), tuple(counts[leaf]), weight))
