@@ -15,7 +15,7 @@ from treewright.estimators.base import Classifier, Estimator, Regressor
 from treewright.growth.sampling import in_bag_counts, out_of_bag_scores
 from treewright.inspection.performance import Performance
 from treewright.learners.base import one_of, setting, settings
-from treewright.model.base import decide
+from treewright.model.base import Model, decide
 from treewright.model.forest import Forest
 
 
@@ -39,7 +39,8 @@ class _Bagged(RandomForest):
 
         if self.oob_score:
             raise TreewrightError("oob_score needs a table in memory. For Dask data, call score on held-out rows.")
-        self.model_, sample = fit_partitions(self, self._task, X, y, sample_weight)
+        forest, sample = fit_partitions(self, self._task, X, y, sample_weight)
+        self.model_: Model = forest
         self._out_of_bag, self._rows_seen = None, [sample]
         return self
 
