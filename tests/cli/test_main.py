@@ -142,12 +142,13 @@ from treewright import cli
 from treewright._runtime.files import atomic_write
 
 def command(arguments):
+    # As in a long call, the signal arrives but no handler acts on it.
+    signal.signal(signal.SIGINT, lambda *details: None)
     with atomic_write("iris.tw"):
         signal.raise_signal(signal.SIGINT)
         threading.Event().wait(60)
 
-# As in a long call, the signal arrives but no exception does.
-signal.signal(signal.SIGINT, lambda *details: None)
+signal.signal(signal.SIGINT, signal.default_int_handler)
 cli._dispatch = command
 sys.exit(cli.main())
 """

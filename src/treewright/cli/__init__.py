@@ -14,7 +14,7 @@ from typing import Any
 from treewright import __version__
 from treewright._runtime.errors import Note, TreewrightError, suggestion
 from treewright._runtime.progress import log_progress
-from treewright.cli.watchdog import exit_soon_after_ctrl_c
+from treewright.cli.watchdog import exit_at_ctrl_c
 
 COMMANDS = {
     "fit": "Learn a model from a table, print it, and estimate its accuracy.",
@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The process is ours, and mostly imports: searching them for garbage, again at exit, would add a quarter.
         gc.set_threshold(100_000, 50, 50)
         atexit.register(gc.freeze)
-        exit_soon_after_ctrl_c("treewright: interrupted.", _INTERRUPTED)
+        exit_at_ctrl_c("treewright: interrupted.", _INTERRUPTED)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
