@@ -70,7 +70,9 @@ class Reading(Group):
         note_size(frame.height * frame.width)
         return frame
 
-    def batches(self, path: Path, model: "Model", as_floats: Collection[str] = ()) -> Iterator["polars.DataFrame"]:
+    def batches(
+        self, path: Path, model: "Model | Table", as_floats: Collection[str] = ()
+    ) -> Iterator["polars.DataFrame"]:
         """A file for a model, a piece at a time."""
         for frame in read_batches(str(path), model.schema, as_floats, **self.given):
             note_size(frame.height * frame.width)
@@ -80,8 +82,11 @@ class Reading(Group):
         self, path: Path, model: "Model | Table", target: str | None = None
     ) -> tuple["polars.DataFrame", "polars.Series"]:
         """X and y for a model. X keeps every column, since a model ignores those that it does not know."""
-        frame = self.frame(path, model)
+        from treewright.data.frames import joined
+
         name = target or model.schema.target.name
+        frame = joined(list(self.batches(path, model, set(model.schema.names) - {name})))
+        note_size(frame.height * frame.width)
         if name not in frame.columns:
             raise TreewrightError(
                 f"{path} has no column {name!r} of right answers.{suggestion(name, frame.columns)}"

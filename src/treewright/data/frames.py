@@ -10,7 +10,7 @@ import polars as pl
 from treewright.data.cells import AMBIGUOUS_NUMBER, CellError, encode_vector
 from treewright.data.encoding import refuse_repeated_names
 from treewright.data.inference import settle, settle_table
-from treewright.data.libraries import vector_of
+from treewright.data.libraries import text_as_floats, vector_of
 from treewright.data.moments import DAY
 from treewright.data.naming import folded
 from treewright.data.numerals import EXACT, evident_decimal, is_whole, reads_either_way
@@ -73,7 +73,7 @@ def frames_for(schema: Schema, blocks: Iterable[Source], as_floats: Collection[s
     Where this file is written differently from the one at fit, which a frame cannot say, a column is read here.
     """
     known = {folded(column.name): column for column in (*schema.columns, schema.target) if not column.categories}
-    decimal, names = None, set(schema.names)
+    decimal, names, as_floats = None, set(schema.names), set(as_floats)
     for block in blocks:
         refuse_repeated_names([name for name in block.names if name in names])
         # A name that the model does not use may repeat; the first column of that name is kept.
@@ -87,7 +87,9 @@ def frames_for(schema: Schema, blocks: Iterable[Source], as_floats: Collection[s
             plain = {c.name for c in numeric if c.name in as_floats and not c.offset and (decimal or c.decimal) == "."}
             block.wanted.update((position, float) for position, name in enumerate(block.names) if name in plain)
         for name, column in texts.items():
-            if column.kind is Kind.NUMBER and decimal not in ("", column.decimal):
+            if name in plain and (numbers := text_as_floats(series[name], ".")) is not None:
+                series[name] = pl.Series(numbers, nan_to_null=True)
+            elif column.kind is Kind.NUMBER and decimal not in ("", column.decimal):
                 series[name] = _read_as(replace(column, decimal=decimal), series[name])
             elif column.kind is not Kind.NUMBER and block.date_format not in ("", column.date_format):
                 series[name] = _read_as(replace(column, date_format=block.date_format), series[name])
