@@ -21,6 +21,9 @@ from treewright.learners.trees import COLUMN_COUNT, Limited, TreeLearner, charge
 from treewright.model.forest import Bagging, Forest
 from treewright.model.tree import Tree
 
+# Below this many cells, threads spend longer waiting for the GIL than they save.
+_CELLS_WORTH_THREADS = 6_000
+
 
 @settings
 class RandomForest(Limited):
@@ -67,7 +70,9 @@ class RandomForest(Limited):
             return tree
 
         with progress("Growing trees", len(seeds)) as advance:
-            trees = thread_map(grow_member, range(len(seeds)), self.n_jobs)
+            trees = thread_map(
+                grow_member, range(len(seeds)), self.n_jobs if table.values.size > _CELLS_WORTH_THREADS else 1
+            )
         return Forest.of(trees, grower.bagging(seeds))
 
     def tree_seeds(self) -> list[int]:

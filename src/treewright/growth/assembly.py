@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from treewright._runtime.arrays import Array, frozen
+from treewright._runtime.arrays import Array
 from treewright._runtime.jit import kernel
 from treewright.data.table import Table
 from treewright.growth.layout import (
@@ -20,7 +20,7 @@ from treewright.growth.layout import (
     NODE_SIZE,
     Fragment,
 )
-from treewright.growth.thresholds import observed_thresholds, rounding_of, short_threshold
+from treewright.growth.thresholds import observed_thresholds, rounding_of, short_thresholds
 from treewright.model.splits import LEAF, THRESHOLD, Splits
 from treewright.model.tree import Tree
 
@@ -80,7 +80,7 @@ def assemble(grown: Fragment, table: Table, observed_rows: Array | None) -> tupl
     low, high = table.values[cuts[2:, :n_cuts], columns].astype(np.float64, copy=False)
     if observed_rows is None:
         roundings = np.array([rounding_of(column) for column in schema.columns], np.int64)
-        _place_thresholds(cut_nodes, columns, frozen(low), frozen(high), roundings, splits.threshold)
+        splits.threshold[cut_nodes] = short_thresholds(low, high, roundings[columns])
     else:
         values = table.values if len(observed_rows) == len(table) else table.values[observed_rows]
         splits.threshold[cut_nodes] = observed_thresholds(values, columns, low, high)
@@ -119,9 +119,3 @@ def _lay_out(nodes: Array, items: Array, splits: Splits, order: Array, leaves: A
         node, n_nodes, n_items = node + 1, n_nodes + grown[N_CHILDREN], n_items + grown[N_ITEMS]
         splits.first_child[node], splits.first_item[node] = n_nodes, n_items
     return n_nodes, n_cuts
-
-
-@kernel
-def _place_thresholds(nodes: Array, columns: Array, low: Array, high: Array, roundings: Array, out: Array) -> None:
-    for index in range(len(nodes)):
-        out[nodes[index]] = short_threshold(low[index], high[index], roundings[columns[index]])

@@ -12,16 +12,18 @@ from treewright.growth.layout import (
     CONSTANT,
     DEPTH,
     END,
+    FIRST,
     HIGH_ROW,
     LOW_ROW,
+    NODE,
     NODE_KIND,
     START,
     Fragment,
 )
 from treewright.growth.planes import SAMPLE_ROWS, PlaneScratch, find_planes
 from treewright.growth.ranking import Ranked, rank_columns
-from treewright.growth.thresholds import DECIMAL, short_threshold
-from treewright.model.splits import HYPERPLANE, make_splits
+from treewright.growth.thresholds import DECIMAL, short_thresholds
+from treewright.model.splits import HYPERPLANE, THRESHOLD, make_splits
 from treewright.model.tree import Tree
 
 _BITS_FOR_A_TERM = 2
@@ -29,7 +31,14 @@ _BITS_FOR_A_TERM = 2
 
 class ObliqueBuilder(Builder):
     def __init__(
-        self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int, svm: bool, max_terms: int
+        self,
+        ranked: Ranked,
+        growth: Growth,
+        weights: Array | None,
+        seed: int,
+        svm: bool,
+        max_terms: int,
+        will_be_pruned: bool,
     ) -> None:
         table, data = ranked.table, ranked.data
         self._columns = np.flatnonzero([not column.is_discrete for column in table.schema.columns])
@@ -37,7 +46,8 @@ class ObliqueBuilder(Builder):
         self._max_terms = max(1, min(max_terms, len(self._columns)))
         self._ranks = np.concatenate((data.ranks, np.zeros(len(table), np.uint32)))
         self._n_ranks = np.append(data.n_ranks, 0)
-        self._planes: list[tuple[Array, Array, float]] = []
+        self._planes: list[tuple[Array, Array, Array]] = []
+        self._n_planes, self._will_be_pruned = 0, will_be_pruned
         wider = data._replace(
             ranks=frozen(self._ranks, np.uint32),
             n_ranks=frozen(self._n_ranks, np.int64),
@@ -54,12 +64,20 @@ class ObliqueBuilder(Builder):
         waiting[:, CHARGE] = _BITS_FOR_A_TERM * n_terms
         left, fragment = super().advance(frontier, budget)
         nodes = fragment.nodes
-        for node in np.flatnonzero((nodes[:, COLUMN] == plane_column) & (nodes[:, NODE_KIND] > 0)).tolist():
-            low, high = sums[nodes[node, [LOW_ROW, HIGH_ROW]]].tolist()
-            threshold = short_threshold(low, high, DECIMAL)
-            used = np.flatnonzero(coefficients[node, : n_terms[node]])
-            nodes[node, [NODE_KIND, COLUMN, LOW_ROW]] = HYPERPLANE, 0, len(self._planes)
-            self._planes.append((self._columns[terms[node, used]], coefficients[node, used], threshold))
+        chosen = np.flatnonzero((nodes[:, COLUMN] == plane_column) & (nodes[:, NODE_KIND] == THRESHOLD))
+        if len(chosen):
+            low, high = sums[nodes[chosen, LOW_ROW : HIGH_ROW + 1].T]
+            thresholds = short_thresholds(low, high, np.full(len(chosen), DECIMAL))
+            numbers = self._n_planes + np.arange(len(chosen))
+            nodes[chosen, NODE_KIND], nodes[chosen, COLUMN], nodes[chosen, LOW_ROW] = HYPERPLANE, 0, numbers
+            self._planes.append((terms[chosen], coefficients[chosen], thresholds))
+            self._n_planes += len(chosen)
+        if self._will_be_pruned:
+            # Two splits on a path that do not pay their charge mean noise, where levels are many and all will be cut.
+            hopeless = nodes[(fragment.gains < 0) & (fragment.reach < 0) & (nodes[:, NODE_KIND] > 0), FIRST]
+            waiting_nodes = left.waiting[:, NODE]
+            for branch in range(2):
+                left.waiting[waiting_nodes.searchsorted(hopeless + branch), DEPTH] = self.policy.max_depth
         return left, fragment
 
     def _find_planes(self, frontier: Frontier) -> tuple[Array, Array, Array, Array]:
@@ -79,7 +97,7 @@ class ObliqueBuilder(Builder):
             solution=np.empty(most + 1),
         )
         n_terms, sums = np.zeros(len(waiting), np.int64), np.full(data.n_rows, np.nan)
-        terms, coefficients = np.empty((len(waiting), most), np.int64), np.empty((len(waiting), most))
+        terms, coefficients = np.empty((len(waiting), most), np.int64), np.zeros((len(waiting), most))
         if most > 1:
             weights = frontier.weights * data.class_weight[data.labels[frontier.rows]]
             found = n_terms, terms.reshape(-1), coefficients.reshape(-1), sums
@@ -90,15 +108,12 @@ class ObliqueBuilder(Builder):
         splits, oblique = tree.splits, tree.splits.kind == HYPERPLANE
         if not oblique.any():
             return tree
-        columns, factors, limits = zip(*(self._planes[plane] for plane in nodes[order[oblique], LOW_ROW]), strict=True)
-        thresholds, n_items = splits.threshold.copy(), np.diff(splits.first_item)
-        thresholds[oblique], n_items[oblique] = limits, list(map(len, columns))
+        planes = nodes[order[oblique], LOW_ROW]
+        terms, factors, limits = (np.concatenate(part)[planes] for part in zip(*self._planes, strict=True))
+        thresholds, n_items, used = splits.threshold.copy(), np.diff(splits.first_item), factors != 0
+        thresholds[oblique], n_items[oblique] = limits, used.sum(axis=1)
         is_term = np.repeat(oblique, n_items)
         items, coefficients = np.empty(len(is_term), np.int32), np.zeros(len(is_term))
-        items[~is_term], items[is_term], coefficients[is_term] = (
-            splits.items,
-            np.concatenate(columns),
-            np.concatenate(factors),
-        )
+        items[~is_term], items[is_term], coefficients[is_term] = splits.items, self._columns[terms[used]], factors[used]
         shape = splits.missing, np.diff(splits.first_child), n_items
         return replace(tree, splits=make_splits(splits.kind, splits.column, thresholds, *shape, items, coefficients))

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from treewright._runtime.arrays import Array
-from treewright._runtime.jit import helper
+from treewright._runtime.arrays import Array, frozen
+from treewright._runtime.jit import helper, kernel
 from treewright.data.schema import Column, Kind
 
 # How a column's thresholds are rounded.
@@ -41,6 +41,18 @@ def short_threshold(low: float, high: float, rounding: int) -> float:
             if abs(candidate - middle) <= reach * 0.99:
                 return candidate
     return middle if low <= middle < high else low
+
+
+def short_thresholds(low: Array, high: Array, roundings: Array) -> Array:
+    thresholds = np.empty(len(low))
+    _shorten(frozen(low), frozen(high), roundings, thresholds)
+    return thresholds
+
+
+@kernel
+def _shorten(low: Array, high: Array, roundings: Array, thresholds: Array) -> None:
+    for index in range(len(low)):
+        thresholds[index] = short_threshold(low[index], high[index], roundings[index])
 
 
 def observed_thresholds(values: Array, columns: Array, low: Array, high: Array) -> Array:

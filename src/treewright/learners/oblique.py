@@ -29,4 +29,5 @@ class ObliqueTree(PrunedTreeLearner):
         return charged(self.limits(table, criterion="entropy", forced=self.forced_columns(table.schema)), table)
 
     def grow(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
-        return ObliqueBuilder(ranked, growth, weights, seed, self.split == "svm", int(self.max_terms)).run(self.n_jobs)
+        svm, will_be_pruned = self.split == "svm", self.pruning is not None
+        return ObliqueBuilder(ranked, growth, weights, seed, svm, int(self.max_terms), will_be_pruned).run(self.n_jobs)

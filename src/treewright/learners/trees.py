@@ -30,8 +30,8 @@ PRUNINGS = (None, "pre", "reduced-error", "error-based", "cost-complexity")
 SHARE = Allowed("a share above 0 and up to 1.0", lambda value: FRACTION.test(value) or value == 1)
 PRUNINGS_ON_HELD_OUT_ROWS = ("pre", "reduced-error")
 COLUMN_COUNT = either(whole(1), SHARE, one_of(None, "sqrt", "log2"))
-# Below this many cells, a fold is done before a thread could start.
-_CELLS_WORTH_THREADS = 10_000
+# Below this many cells, threads spend longer waiting for the GIL than they save.
+_CELLS_WORTH_THREADS = 40_000
 # With fewer, every held-out row is unlike the rest, and cross-validation would always choose one leaf.
 _FEWEST_ROWS_TO_VALIDATE = 10
 
