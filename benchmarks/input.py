@@ -46,7 +46,12 @@ def reading():
 
     rows = [row(name, FOLDER / "data" / name) for name in ("iris.csv", "credit-g.csv.gz", "adult.csv.gz")]
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "numbers.csv")
-        pl.DataFrame(np.random.default_rng(0).normal(size=(200_000, 30))).write_csv(path)
-        rows.append(row("200,000 x 30 numbers", path))
+        path, rng = Path(folder, "generated.csv"), np.random.default_rng(0)
+        for name, cells in {
+            "200,000 x 30 numbers": rng.normal(size=(200_000, 30)),
+            "200,000 x 30 small whole numbers": rng.integers(10, size=(200_000, 30)),
+            "1,000 x 5,000 numbers": rng.normal(size=(1000, 5000)).round(4),
+        }.items():
+            pl.DataFrame(cells).write_csv(path)
+            rows.append(row(name, path))
     return markdown(["file", "treewright", "pandas", "ratio"], rows)

@@ -170,7 +170,7 @@ def _split_regular(text: str, delimiter: str, width: int, wanted: dict[int, type
     quoted = '"' in text
     if not delimiter.isascii() or _pads_quotes(text, delimiter):
         return None
-    if TOTAL.search(text.rstrip()[-10_000:].rpartition("\n")[2]):
+    if TOTAL.search(text[-10_000:].rstrip().rpartition("\n")[2]):
         return None
     import polars as pl
 
