@@ -216,6 +216,11 @@ def test_predictions_are_lazy_and_keep_the_index():
         forest.predict(frame.drop(columns="amount"))
 
 
+def test_a_partition_of_unknown_labels_scores_as_wrong():
+    forest = tw.ForestClassifier(n_estimators=1, bootstrap=False).fit(NUMBERS, LABELS)
+    assert forest.score(*in_dask(NUMBERS, LABELS.where(LABELS.index >= 25, 9))) == 0.75
+
+
 def test_arrays():
     X, y = load_diabetes(return_X_y=True)
     lazy = da.from_array(X, (100, 4)), da.from_array(y, 100)

@@ -11,6 +11,8 @@ from treewright.distributed.cluster import dask, shared, task
 from treewright.distributed.partitions import Partition, partitions_of, placing_errors
 from treewright.model.base import Model
 
+_NOTHING = 0.0, 0.0, 0.0, 0.0
+
 
 def score(model: Model, X: Any, y: Any, sample_weight: Any) -> float:
     node = shared(model)
@@ -28,9 +30,11 @@ def add_up(model: Model, partition: Partition) -> tuple[float, float, float, flo
     """Weight, loss, the target's mean, and its squares about that mean."""
     X, y, weights = partition
     with placing_errors():
-        weightless = not len(X) or (weights is not None and not read_weights(weights, len(X)).any())
-        if weightless or not len(table := table_for(model.schema, X, y, weights, model.used_columns)):
-            return 0.0, 0.0, 0.0, 0.0
+        if not len(X) or (weights is not None and not read_weights(weights, len(X)).any()):
+            return _NOTHING
+        table = table_for(model.schema, X, y, weights, model.used_columns, strict=False)
+    if not len(table):
+        return _NOTHING
     errors, weights = model.answers(table.values, 1) - table.target, table.weights
     mean = np.average(table.target, weights=weights)
     losses = errors != 0 if model.schema.is_classification else errors**2
