@@ -56,7 +56,7 @@ def test_shrink_text_and_plot(folder):
 
 def test_mistakes():
     tw.save(tw.load("forest.tw").trees[0], "tree.tw")
-    assert "use prune" in refusal("shrink", "tree.tw", "training.csv")
+    assert "has one tree" in refusal("diversity", "tree.tw")
     assert "used for fitting" in refusal("shrink", "forest.tw", "new.csv", "--test", "training.csv")
     assert ".png" in refusal("shrink", "forest.tw", "training.csv", "--plot", "curve.txt")
     assert "Give DATA" in refusal("diversity", "forest.tw", "--kappa-error", "kappa.png")

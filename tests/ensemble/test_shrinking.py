@@ -69,6 +69,13 @@ def test_a_part_of_the_training_rows_measures_nothing(forest):
     assert accuracy(report.forest) > accuracy(forest) - 0.05
 
 
+def test_remembering_repeated_rows_counts_towards_the_size():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((150, 3)).repeat(6, axis=0), rng.integers(2, size=150).repeat(6)
+    small = tw.shrink(RandomForestClassifier(40, random_state=0).fit(X, y), X, y, max_loss=0.05)
+    assert np.mean(small.predict(X) == y) >= 0.95
+
+
 def test_limits_that_need_no_work_or_bind(forest):
     assert tw.shrink(forest, *TRAINING, max_nodes=10**9) is forest
     assert tw.shrink(forest, *TRAINING, max_nodes=40, max_loss=0.03).n_nodes <= 40

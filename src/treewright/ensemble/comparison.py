@@ -19,6 +19,7 @@ from treewright.ensemble.distillation.fitting import distil
 from treewright.ensemble.distillation.lessons import prepare
 from treewright.ensemble.shrinking import check_options, note_if_unchanged, shrink_votes, size_to_grow
 from treewright.ensemble.sizing import N_FOLDS, has_stand_in, held_out_folds, stand_in
+from treewright.inspection.evaluation import stratified_folds
 from treewright.inspection.performance import Performance
 from treewright.model.base import decide
 from treewright.model.forest import Forest
@@ -102,7 +103,7 @@ def shrink_and_compare(
         models = [forest, small, *_at_sizes(votes, sizes, seed)]
         method, scores = f"on {len(test):,} test rows", [model.scores(test.values, n_jobs) for model in models]
     elif has_stand_in(votes) and len(table) >= 2 * N_FOLDS:
-        folds = held_out_folds(table, seed + 1)
+        folds = held_out_folds(stratified_folds(table, N_FOLDS, seed + 1))
         with progress("Measuring", len(folds)) as advance:
             scores = [np.concatenate(parts) for parts in zip(*thread_map(rehearse, folds, n_jobs), strict=True)]
         test = table.take(np.concatenate([np.flatnonzero(fold) for fold in folds]))

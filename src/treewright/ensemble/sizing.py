@@ -18,7 +18,6 @@ from treewright.diversity.votes import Votes, training_weight
 from treewright.ensemble.distillation.fitting import distil
 from treewright.ensemble.distillation.lessons import Lessons, prepare
 from treewright.ensemble.forests import RandomForest
-from treewright.inspection.evaluation import stratified_folds
 from treewright.model.base import decide
 from treewright.model.forest import Forest
 from treewright.model.importing import as_forest
@@ -30,10 +29,9 @@ _CLASS_TREES, _NUMBER_TREES = 100, 200
 _LEAST_NODES = 15
 
 
-def held_out_folds(table: Table, seed: int) -> list[Array]:
+def held_out_folds(folds: Array) -> list[Array]:
     """Masks of as many quarters of the rows as it takes to hold out a few thousand."""
-    folds = stratified_folds(table, N_FOLDS, seed)
-    n_folds = min(math.ceil(N_FOLDS * _ROWS_TO_HOLD_OUT / len(table)), int(folds.max()) + 1)
+    n_folds = min(math.ceil(N_FOLDS * _ROWS_TO_HOLD_OUT / len(folds)), int(folds.max()) + 1)
     return [folds == fold for fold in range(n_folds)]
 
 
@@ -93,7 +91,9 @@ def smallest_size(votes: Votes, max_loss: float, seed: int) -> int | None:
     n_sizes = max(math.ceil(math.log2(forest.n_nodes / 2 / _LEAST_NODES)), 1)
     sizes = [max(forest.n_nodes >> halvings, 3) for halvings in range(n_sizes, 0, -1)]
     with progress("Finding the smallest size", 1 + math.log2(n_sizes) + 2) as advance:
-        folds = thread_map(prepare_fold, held_out_folds(table, seed), votes.n_jobs)
+        # Copies of a row may fall in different folds: new rows will repeat old ones too, and remembering takes nodes.
+        dealt = np.random.default_rng(seed).permutation(len(table)) % N_FOLDS
+        folds = thread_map(prepare_fold, held_out_folds(dealt), votes.n_jobs)
         advance()
         weights = np.concatenate([fold.held_out.weights for fold in folds])
         weights /= weights.sum()
