@@ -9,6 +9,7 @@ import os
 import re
 import signal
 import tempfile
+import textwrap
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -269,14 +270,17 @@ def growth():
     distances and `shrink` have the small budgets that `benchmarks/scale.py` shows."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         results = fresh.submit(sweep).result()
-    rows = []
+    rows, quick = [], []
     for name in OPERATIONS:
         pairs = {shape: results[name, shape] for shape in SHAPES}
         worst = max(SHAPES, key=lambda shape: pairs[shape][1][1] if isinstance(pairs[shape][1], tuple) else 0)
-        rows.append(
-            [f"`{name}`", *(_cell(*pair) for pair in pairs.values()), f"{_grown(*pairs[worst], 1, 0)}, {worst}"]
-        )
-    return markdown(["operation", *SHAPES, "MB"], rows)
+        cells = [_cell(*pair) for pair in pairs.values()]
+        if set(cells) == {"·"}:
+            quick.append(f"`{name}` ({_grown(*pairs[worst], 1, 0)})")
+        else:
+            rows.append([f"`{name}`", *cells, f"{_grown(*pairs[worst], 1, 0)}, {worst}"])
+    rest = textwrap.fill(f"Under 0.25 s on every shape, with their most MB: {', '.join(quick)}.", 120)
+    return f"{markdown(['operation', *SHAPES, 'MB'], rows)}\n\n{rest}"
 
 
 if __name__ == "__main__":
