@@ -111,3 +111,8 @@ def test_a_tree_of_many_classes_predicts_its_most_probable():
     rows = rng.normal(size=(600, 3))
     tree = tw.CARTClassifier(pruning=None, max_depth=5).fit(rows, rng.integers(40, size=600))
     assert (tree.predict(rows) == tree.classes_[tree.predict_proba(rows).argmax(axis=1)]).all()
+
+
+def test_copies_of_a_row_are_out_of_bag_only_together():
+    rows = pd.concat([noise(300)] * 2)
+    assert tw.ForestClassifier(oob_score=True).fit(rows.drop(columns="y"), rows["y"]).oob_score_ < 0.6

@@ -7,6 +7,8 @@ from treewright.data.table import Table
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK_CELLS = 1 << 18
+# Real tables often repeat this share of their rows, and new rows from the same source would repeat them as well.
+_NATURAL_REPEATS = 0.2
 _FEWEST_DISTINCT_ROWS, _ROWS_SAMPLED = 50, 2000
 
 
@@ -38,7 +40,7 @@ def originals(table: Table) -> Array | None:
     Where the columns have so few values that rows are equal by chance, new rows will be too, and none is a copy.
     """
     _, first, group = np.unique(row_digests(table), return_index=True, return_inverse=True)
-    if not _FEWEST_DISTINCT_ROWS <= len(first) < 0.99 * len(table):
+    if not _FEWEST_DISTINCT_ROWS <= len(first) < (1 - _NATURAL_REPEATS) * len(table):
         return None
     sample, chance_twins = table.values[first[:_ROWS_SAMPLED]], float(len(table))
     for column in sample.T:

@@ -68,7 +68,7 @@ class _Bagged(RandomForest):
         self.model_ = self.grow_forest(table, in_bag)
         self._out_of_bag = None
         if wanted:
-            scores = out_of_bag_scores(self.model_, table, self.n_jobs, in_bag)
+            scores, _ = out_of_bag_scores(self.model_, table, in_bag, self.n_jobs)
             self._out_of_bag = scores, _score(table, scores)
 
     def _out_of_bag_figures(self: Any) -> tuple[Array, float]:

@@ -11,8 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from treewright._runtime.arrays import Array, offsets
-from treewright._runtime.errors import TreewrightError
-from treewright.data.digests import mix
+from treewright.data.digests import mix, originals
 from treewright.data.table import Table
 from treewright.growth.ranking import Ranked, rank_table
 from treewright.model.forest import Forest
@@ -103,13 +102,10 @@ def in_bag_counts(forest: Forest, table: Table) -> Array | None:
     return counts
 
 
-def out_of_bag_scores(forest: Forest, table: Table, n_jobs: int | None = None, in_bag: Array | None = None) -> Array:
-    """Each training row's scores from the trees that did not draw it; NaN where every tree did."""
-    if in_bag is None:
-        counts = in_bag_counts(forest, table)
-        if counts is None:
-            raise TreewrightError("Out-of-bag figures need a forest of bootstrap samples, and its own training rows.")
-        in_bag = counts > 0
-    scores = forest.scores(table.values, n_jobs, skipped=in_bag)
-    scores[in_bag.all(axis=0)] = np.nan
-    return scores
+def out_of_bag_scores(forest: Forest, table: Table, in_bag: Array, n_jobs: int | None = None) -> tuple[Array, Array]:
+    """Each training row's scores from the trees that drew neither it nor a copy, and their number. NaN if none."""
+    if (first := originals(table)) is not None:
+        in_bag = np.array([np.bincount(first, drawn, len(first))[first] > 0 for drawn in in_bag])
+    scores, n_voters = forest.scores(table.values, n_jobs, skipped=in_bag), len(in_bag) - in_bag.sum(axis=0)
+    scores[n_voters == 0] = np.nan
+    return scores, n_voters

@@ -111,15 +111,13 @@ def out_of_bag(model: Model, table: Table, n_jobs: int | None = None) -> Estimat
     if not isinstance(model, Forest):
         return None
     counts = in_bag_counts(model, table)
-    # A row is not new to a tree that drew a copy of it.
-    if counts is None or originals(table) is not None:
+    if counts is None:
         return None
-    in_bag = counts > 0
-    n_voters = len(in_bag) - in_bag.sum(axis=0)
+    scores, n_voters = out_of_bag_scores(model, table, counts > 0, n_jobs)
     # In a small forest, or for heavy rows that nearly every tree draws, too few trees are left to stand for it.
     if np.average(n_voters >= _FEWEST_VOTERS, weights=table.weights) < 0.95:
         return None
-    scores, rows = out_of_bag_scores(model, table, n_jobs, in_bag), np.flatnonzero(n_voters)
+    rows = np.flatnonzero(n_voters)
     answers = decide(scores[rows]) if table.schema.is_classification else scores[rows, 0]
     return Estimate(_on_rows(table, rows, answers), "out-of-bag votes", rows)
 
@@ -135,4 +133,4 @@ def estimate(
 
 
 def _on_rows(table: Table, rows: Array, answers: Array) -> Performance:
-    return Performance(table.schema, table.target[rows], answers, table.weights[rows])
+    return Performance(table.schema, table.target[rows], answers, table.weights[rows], originals(table.take(rows)))

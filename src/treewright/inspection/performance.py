@@ -29,6 +29,8 @@ class Performance:
     target: Array
     answers: Array
     weights: Array
+    # For each row, the first that it is a copy of. Copies are one draw.
+    originals: Array | None = None
 
     @property
     def rows(self) -> float:
@@ -54,7 +56,8 @@ class Performance:
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval for the accuracy, were the rows independent draws."""
         # Unequal weights leave fewer effective rows; scaling them all changes nothing.
-        size = self.rows**2 / float(self.weights @ self.weights)
+        draws = self.weights if self.originals is None else np.bincount(self.originals, self.weights)
+        size = self.rows**2 / float(draws @ draws)
         share, spread = self.accuracy, 1.96**2 / size
         centre, half = share + spread / 2, math.sqrt(max(0.0, spread * share * (1 - share)) + spread**2 / 4)
         low, high = (centre - half) / (1 + spread), (centre + half) / (1 + spread)
