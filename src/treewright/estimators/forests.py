@@ -67,7 +67,7 @@ class _Bagged(RandomForest):
         in_bag = np.empty((self.n_estimators, len(table)), bool) if wanted else None
         self.model_ = self.grow_forest(table, in_bag)
         self._out_of_bag = None
-        if wanted:
+        if in_bag is not None:
             scores, _ = out_of_bag_scores(self.model_, table, in_bag, self.n_jobs)
             self._out_of_bag = scores, _score(table, scores)
 
