@@ -49,7 +49,7 @@ def oblique_accuracy():
 
 @benchmark("Oblique trees: speed")
 def oblique_speed():
-    """Fit time and accuracy on a 30% test part, of at most 6,000 rows in all. Ours includes cross-validated pruning.
+    """Fit time and accuracy on a 30% test part, of at most 6,000 rows in all. Ours includes pruning.
     obliquetree has `max_depth=8` and otherwise defaults; STree has its defaults, on standardised columns.
     """
     import obliquetree

@@ -30,6 +30,7 @@ from treewright.distributed.survey import Survey, survey
 from treewright.ensemble.forests import Grower, RandomForest, drawn_share
 from treewright.inspection.overlap import sample_rows
 from treewright.model.forest import Bagging, Forest
+from treewright.model.grafting import graft
 from treewright.model.tree import Tree
 
 # A cell is held as it arrives, joined and ranked. A row needs room for sampling and growth, and for its part of a tree.
@@ -120,7 +121,7 @@ class _Job:
                 for number, trees in grown.items():
                     below[number] |= trees
                 advance(len(grown) / n_hands)
-            yield from ((number, regions.graft(top.tree, below.pop(number))) for number, _ in own)
+            yield from ((number, graft(top.tree, below.pop(number))) for number, _ in own)
 
 
 def prepare_share(learner: RandomForest, found: Survey, *hands: Rows) -> Grower:

@@ -9,14 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treewright._runtime.arrays import Array, offsets, run_indices
+from treewright._runtime.arrays import Array
 from treewright.data.table import Table
 from treewright.distributed.dealing import Rows, deal, shares_of
 from treewright.ensemble.forests import Grower, RandomForest
 from treewright.growth.builder import grow
-from treewright.model.packing import join_splits
 from treewright.model.routing import arrivals
-from treewright.model.splits import LEAF, take_splits
 from treewright.model.tree import Tree
 
 
@@ -88,23 +86,3 @@ class RegionGrower(Grower):
                 tree = grow(self.ranked, growth, weights, seed + leaf)
                 trees[leaf] = replace(tree, schema=None, leaf_counts=tree.leaf_counts * self.unit)  # type: ignore[arg-type]
         return trees
-
-
-def graft(top: Tree, below: dict[int, Tree]) -> Tree:
-    """The top with trees in place of some of its leaves."""
-    trees = [top, *below.values()]
-    starts, splits = offsets([tree.n_nodes for tree in trees]), join_splits([tree.splits for tree in trees])
-    first_child = np.concatenate([tree.splits.first_child[:-1] + at for tree, at in zip(trees, starts, strict=False)])
-    n_children, stand_ins = np.diff(splits.first_child), np.arange(starts[-1])
-    stand_ins[list(below)] = starts[1:-1]
-    levels = [stand_ins[:1]]
-    while len(levels[-1]):
-        levels.append(stand_ins[run_indices(first_child[levels[-1]], n_children[levels[-1]])])
-    nodes, is_leaf = np.concatenate(levels), splits.kind == LEAF
-    leaves = (is_leaf.cumsum() - 1)[nodes[is_leaf[nodes]]]
-    figures = {
-        name: np.concatenate([getattr(tree, name) for tree in trees])[leaves]
-        for name in ("leaf_counts", "leaf_values", "leaf_variance")
-        if getattr(top, name) is not None
-    }
-    return replace(top, splits=take_splits(splits, nodes, is_leaf[nodes]), **figures)

@@ -8,6 +8,7 @@ from treewright._runtime.arrays import Array
 from treewright.data.table import Table
 
 _SWAP_CHANCE = 0.25
+_BLOCK_CELLS = 1 << 20
 
 
 class Recombination(NamedTuple):
@@ -18,7 +19,11 @@ class Recombination(NamedTuple):
     swapped: Array  # (rows, columns)
 
     def rows(self, values: Array) -> Array:
-        return np.where(self.swapped, values[self.donors], values[self.bases])
+        made, step = values[self.bases], _BLOCK_CELLS // max(values.shape[1], 1) + 1
+        for start in range(0, len(made), step):
+            part = slice(start, start + step)
+            np.copyto(made[part], values[self.donors[part]], where=self.swapped[part])
+        return made
 
 
 def recombine(table: Table, n_rows: int, generator: np.random.Generator) -> Recombination:

@@ -11,7 +11,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.threads import thread_map
 from treewright.growth.builder import Growth, grow
 from treewright.growth.ranking import Ranked
-from treewright.model.nodes import Node, node_of, nodes_of, tree_from_nodes
+from treewright.model.grafting import graft
 from treewright.model.tree import Tree
 from treewright.pruning.cost_complexity import prune_at
 from treewright.pruning.pricing import Pricing
@@ -47,30 +47,26 @@ class Lookahead:
 
     def improve(self, tree: Tree, weights: Array, max_leaves: int | None) -> Tree:
         """The tree that comes back is still to be pruned."""
-        first = self._judge(tree, max_leaves)
-        root = nodes_of(first.tree)[0]
-        waiting = [(root, first, weights, 0, max_leaves)]
-        while waiting:
-            node, trial, weights, depth, size = waiting.pop()
-            best = min(self._rivals(trial, weights, depth, size), key=lambda other: other.cost, default=trial)
-            if best.cost < trial.cost - _MARGIN * self.pricing.price:
-                trial = best
-                _become(node, nodes_of(best.tree)[0])
-            if depth + 1 == self.n_levels:
-                continue
-            sizes = trial.pruned.sum_up(np.ones(trial.pruned.n_leaves))
-            for child, number in zip(node.children, trial.pruned.children(0), strict=False):
-                if sizes[number] > 1:
-                    part = size and int(sizes[number])
-                    below = self._judge(self._tree_of(child), part)
-                    waiting.append((child, below, weights * self._passing(trial.pruned, number), depth + 1, part))
-        return self._tree_of(root)
+        return self._improve(self._judge(tree, max_leaves), weights, 0, max_leaves)
+
+    def _improve(self, trial: _Trial, weights: Array, depth: int, size: int | None) -> Tree:
+        best = min(self._rivals(trial, weights, depth, size), key=lambda other: other.cost, default=trial)
+        if best.cost < trial.cost - _MARGIN * self.pricing.price:
+            trial = best
+        if depth + 1 == self.n_levels or trial.pruned.n_nodes == 1:
+            return trial.tree
+        sizes, branches = trial.pruned.sum_up(np.ones(trial.pruned.n_leaves)), {}
+        for child in trial.pruned.children(0):
+            if sizes[child] > 1:
+                part, rows = size and int(sizes[child]), weights * self._passing(trial.tree, child)
+                branches[child] = self._improve(self._judge(graft(trial.tree, {}, child), part), rows, depth + 1, part)
+        return graft(trial.tree, branches)
 
     def _rivals(self, trial: _Trial, weights: Array, depth: int, size: int | None) -> list[_Trial]:
         def promoted(number: int) -> Tree:
             sides = [weights * self._passing(trial.grown, child) for child in trial.grown.children(number)]
             subtrees = [self._trim(self._grow(self.growth, side, depth + 1), size) for side in sides]
-            return self._tree_of(replace(node_of(trial.grown, number), children=[nodes_of(one)[0] for one in subtrees]))
+            return graft(trial.grown, dict(zip(trial.grown.children(number), subtrees, strict=True)), root=number)
 
         columns, saved = trial.grown.splits.column, trial.saved
         best = int(saved.argmax())
@@ -91,9 +87,6 @@ class Lookahead:
     def _passing(self, tree: Tree, node: int) -> Array:
         return tree.condition(node).degree(self.ranked.table.values)
 
-    def _tree_of(self, root: Node) -> Tree:
-        return tree_from_nodes(self.ranked.table.schema, root, self.ranked.table.class_weight)
-
     def _trim(self, tree: Tree, size: int | None) -> Tree:
         prices, price = self.pricing.prices(tree), self.pricing.price
         return prune_at(
@@ -108,8 +101,3 @@ class Lookahead:
         losses = self.pricing.losses(pruned)
         cost = float((losses + price)[pruned.is_leaf].sum() - losses[0])
         return _Trial(cost, tree, pruned, grown, saved)
-
-
-def _become(node: Node, other: Node) -> None:
-    for name in Node.__slots__:
-        setattr(node, name, getattr(other, name))

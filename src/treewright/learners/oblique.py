@@ -8,6 +8,7 @@ from treewright.growth.ranking import Ranked
 from treewright.learners.base import one_of, setting, settings, whole
 from treewright.learners.trees import PrunedTreeLearner, charged, pruning_setting
 from treewright.model.tree import Tree
+from treewright.pruning.pricing import drop_luck, price_classes
 
 
 @settings
@@ -21,8 +22,10 @@ class ObliqueTree(PrunedTreeLearner):
     )
     max_terms: int = setting(default=8, help="The most columns in a hyperplane.", allowed=whole(1))
     pruning: str | None = pruning_setting("cost-complexity")
-    n_folds: int = setting(
-        default=5, help="The folds that choose the size in cost-complexity pruning.", allowed=whole(2)
+    n_folds: int | None = setting(  # type: ignore[assignment]
+        default=None,
+        help="Cross-validate the price of a leaf on this many folds, instead of reading it from the noise.",
+        allowed=whole(2),
     )
 
     def growth(self, table: Table) -> Growth:
@@ -31,3 +34,10 @@ class ObliqueTree(PrunedTreeLearner):
     def grow(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
         svm, will_be_pruned = self.split == "svm", self.pruning is not None
         return ObliqueBuilder(ranked, growth, weights, seed, svm, int(self.max_terms), will_be_pruned).run(self.n_jobs)
+
+    def choose_size(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
+        if self.n_folds is not None:
+            return super().choose_size(ranked, growth, weights, seed)
+        tree = self.grow(ranked, growth, weights, seed)
+        pricing = price_classes(tree)
+        return drop_luck(pricing.prune(tree), pricing)

@@ -180,7 +180,7 @@ class PrunedTreeLearner(TreeLearner):
         if self.pruning in PRUNINGS_ON_HELD_OUT_ROWS:
             tree = self._prune_on_held_out_rows(ranked, growth, weights, validation, seed)
         elif self.pruning == "cost-complexity" and self.ccp_alpha is None:
-            tree = self._cross_validate(ranked, growth, weights, seed)
+            tree = self.choose_size(ranked, growth, weights, seed)
         else:
             tree = self.grow(ranked, growth, weights, seed)
         if self.pruning == "error-based":
@@ -203,7 +203,8 @@ class PrunedTreeLearner(TreeLearner):
         tree = self.grow(ranked, growth, weights, seed)
         return (pre_prune if self.pruning == "pre" else reduce_error)(tree, held_out_loss(tree, validation, held_out))
 
-    def _cross_validate(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
+    def choose_size(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
+        """Cost-complexity pruning at the price with the lowest cross-validated loss."""
         sampler = Sampler(ranked, seed, weights)
         if sampler.n_places < _FEWEST_ROWS_TO_VALIDATE:
             return self.grow(ranked, growth, weights, seed)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
@@ -51,23 +50,3 @@ def tree_from_nodes(schema: Schema, root: Node, class_weight: Array | None = Non
         None if schema.is_classification else np.array([leaf.variance for leaf in leaves]),
         class_weight,
     )
-
-
-def node_of(tree: Tree, number: int) -> Node:
-    """One node's test, without its children."""
-    splits = tree.splits
-    part = slice(splits.first_item[number], splits.first_item[number + 1])
-    kind, column, threshold, missing = (array.item(number) for array in splits[:4])
-    return Node(kind, column, threshold, missing, [], splits.items[part].tolist(), splits.coefficients[part].tolist())
-
-
-def nodes_of(tree: Tree) -> list[Node]:
-    """The tree's nodes, linked, with the root first."""
-    nodes = [Node() if leaf else node_of(tree, number) for number, leaf in enumerate(tree.is_leaf.tolist())]
-    for node, (start, end) in zip(nodes, pairwise(tree.splits.first_child.tolist()), strict=True):
-        node.children = nodes[start:end]
-    for index, leaf in enumerate(node for node in nodes if not node.children):
-        leaf.counts = tree.leaf_counts[index]
-        leaf.value = None if tree.leaf_values is None else tree.leaf_values[index]
-        leaf.variance = 0.0 if tree.leaf_variance is None else tree.leaf_variance[index]
-    return nodes

@@ -13,7 +13,7 @@ import numpy as np
 from treewright._runtime.arrays import Array, frozen, offsets
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.jit import inline_helper, kernel
-from treewright.model.splits import IS_MISSING, LEAF, MULTIWAY, SUBSET, THRESHOLD, Splits, make_splits
+from treewright.model.splits import IS_MISSING, LEAF, MULTIWAY, SUBSET, THRESHOLD, Splits, join_splits, make_splits
 
 if TYPE_CHECKING:
     from treewright.model.tree import Tree
@@ -83,15 +83,6 @@ def pack(trees: "tuple[Tree, ...]", weights: Array, used_columns: tuple[int, ...
         answers[:n_answers].reshape(-1),
         join_splits([tree.splits for tree in trees]) if n_slow else _NO_SPLITS,
     )
-
-
-def join_splits(all_splits: list[Splits]) -> Splits:
-    """Splits end to end. `first_child` then gives only the number of children."""
-    parts = [
-        (*splits[:4], np.diff(splits.first_child), np.diff(splits.first_item), splits.items, splits.coefficients)
-        for splits in all_splits
-    ]
-    return make_splits(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @kernel

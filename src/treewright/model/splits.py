@@ -74,6 +74,15 @@ def take_splits(splits: Splits, nodes: Array, as_leaf: Array) -> Splits:
     )
 
 
+def join_splits(all_splits: list[Splits]) -> Splits:
+    """Splits end to end. `first_child` then gives only the number of children."""
+    parts = [
+        (*splits[:4], np.diff(splits.first_child), np.diff(splits.first_item), splits.items, splits.coefficients)
+        for splits in all_splits
+    ]
+    return make_splits(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 @inline_helper
 def branch_of(splits: Splits, node: int, values: Array, row: int) -> int:
     """The branch of an inner node that an encoded row takes, or SPREAD."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright.model.splits import HYPERPLANE
 from treewright.model.tree import Tree
 from treewright.pruning.cost_complexity import collapse_alphas, loss_curve, prune_at
 from treewright.pruning.losses import entropy_of, training_loss
@@ -46,10 +47,10 @@ def effective_scale(counts: Array, factors: Array) -> float:
     return float(counts @ factors / (counts @ factors**2))
 
 
-def _long_lists(tree: Tree) -> Array:
-    """How many categories each subtree lists from columns that have many. Each is a chance to fit noise."""
-    many = np.array([len(column.categories) > _FEW_CATEGORIES for column in tree.schema.columns])
-    extra = np.diff(tree.splits.first_item) * many[tree.splits.column]
+def _extra_choices(tree: Tree) -> Array:
+    """Each subtree's hyperplane terms, and categories listed from columns that have many. Each can fit noise."""
+    splits, many = tree.splits, np.array([len(column.categories) > _FEW_CATEGORIES for column in tree.schema.columns])
+    extra = np.diff(splits.first_item) * ((splits.kind == HYPERPLANE) | many[splits.column])
     return extra + tree.sum_below(extra) if extra.any() else extra
 
 
@@ -64,7 +65,7 @@ def price_classes(tree: Tree, costs: Array | None = None, errors_for_a_bit: floa
         return scale * (training_loss(tree) if costs is None else (tree.counts @ costs).min(axis=1))
 
     def losses(tree: Tree) -> Array:
-        return errors(tree) + errors_for_a_bit * entropy_of(tree.counts) - 0.5 * unit * _long_lists(tree)
+        return errors(tree) + errors_for_a_bit * entropy_of(tree.counts) - 0.5 * unit * _extra_choices(tree)
 
     # A bit is worth several errors in a typical split, so the price grows with its weight.
     unit = 1 + 3.5 * errors_for_a_bit
@@ -108,7 +109,7 @@ def price_numbers(tree: Tree) -> Pricing:
     def losses(tree: Tree) -> Array:
         steps = tree.value[:, 0] - tree.value[tree.parent, 0]
         gains = (tree.weight * steps) ** 2 / (tree.weight + 20 * noisiness)
-        return tree.sum_below(gains) - 2 * noise * _long_lists(tree)
+        return tree.sum_below(gains) - 2 * noise * _extra_choices(tree)
 
     price = 9 * noise * min((n_rows / _TYPICAL_ROWS) ** 0.25, 1.6) * (1 + noisiness) ** 0.5
     return Pricing(losses, float(price), 10 * noisiness)
