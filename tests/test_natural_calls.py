@@ -116,3 +116,9 @@ def test_a_tree_of_many_classes_predicts_its_most_probable():
 def test_copies_of_a_row_are_out_of_bag_only_together():
     rows = pd.concat([noise(300)] * 2)
     assert tw.ForestClassifier(oob_score=True).fit(rows.drop(columns="y"), rows["y"]).oob_score_ < 0.6
+
+
+@pytest.mark.parametrize("other", ["STAY", "stay.", "ｓｔａｙ"])
+def test_a_label_spelt_in_two_ways_is_pointed_out(other):
+    with pytest.warns(tw.Note, match="has both"):
+        tw.TreeClassifier().fit([[1], [2], [3]], ["stay", other, "leave"])

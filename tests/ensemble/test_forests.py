@@ -65,3 +65,9 @@ def test_many_categories_of_noise_do_little_harm(estimator):
     y = X[:, :3].sum(axis=1) + rng.normal(size=2500) / 2
     without = estimator.set_params(categorical_features=None).fit(X[:500, :3], y[:500]).score(X[500:, :3], y[500:])
     assert estimator.set_params(categorical_features=[3]).fit(X[:500], y[:500]).score(X[500:], y[500:]) > without - 0.05
+
+
+def test_a_forest_too_large_to_hold_is_refused_at_its_first_tree():
+    rng = np.random.default_rng(0)
+    with pytest.raises(tw.TreewrightError, match="leaves times classes"):
+        tw.ForestClassifier(10_000).fit(rng.normal(size=(3000, 2)), rng.integers(300, size=3000))

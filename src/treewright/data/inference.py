@@ -130,16 +130,17 @@ def settle(name: str, vector: Vector, decimal: str = "", date_format: str = "", 
     if kind is None and (typed := _read_text(name, Coded(values, coded.codes), decimal, date_format)) is not None:
         return typed
     if kind is None and len(values) <= 1000:
-        _note_cases(name, values)
+        _note_spellings(name, values)
     return Coded(_composed(values), coded.codes, kind or Kind.CATEGORY)
 
 
-def _note_cases(name: str, texts: list[Any]) -> None:
+def _note_spellings(name: str, texts: list[Any]) -> None:
     spellings: dict[str, str] = {}
     # Codes of one or two letters often differ by case on purpose.
     for text in texts:
-        if text and len(text) > 2 and spellings.setdefault(text.lower(), text) != text:
-            both = " and ".join(map(repr, sorted((text, spellings[text.lower()]))))
+        plain_text = unicodedata.normalize("NFKC", text or "").lower().rstrip(".")
+        if len(plain_text) > 2 and spellings.setdefault(plain_text, text) != text:
+            both = " and ".join(map(repr, sorted((text, spellings[plain_text]))))
             return note(
                 f"Column {name!r} has both {both}, which count as different. If they are one, spell them alike."
             )

@@ -21,6 +21,8 @@ from treewright.learners.trees import COLUMN_COUNT, Limited, TreeLearner, charge
 from treewright.model.forest import Bagging, Forest
 from treewright.model.tree import Tree
 
+# Leaves times classes in all the trees: 8 GB.
+MOST_COUNTS = 1_000_000_000
 # Below this many cells, threads spend longer waiting for the GIL than they save.
 _CELLS_WORTH_THREADS = 6_000
 
@@ -66,6 +68,11 @@ class RandomForest(Limited):
 
         def grow_member(index: int) -> Tree:
             tree = grower.grow(seeds[index], None if in_bag is None else in_bag[index])
+            if tree.leaf_counts.size * len(seeds) > MOST_COUNTS:
+                raise TreewrightError(
+                    f"The forest would have more than {MOST_COUNTS:,} leaves times classes."
+                    " Set max_depth or min_samples_leaf, or use fewer trees."
+                )
             advance()
             return tree
 
