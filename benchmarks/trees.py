@@ -107,7 +107,12 @@ def memory():
     includes the table itself. Linux only.
     """
     rows = []
-    for estimator in ("CARTClassifier(pruning=None)", "C45Classifier()", "TreeClassifier()"):
+    for estimator in (
+        "CARTClassifier(pruning=None)",
+        "CARTRegressor(pruning=None)",
+        "C45Classifier()",
+        "TreeClassifier()",
+    ):
         script = MEMORY_SCRIPT.format(estimator=estimator)
         printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
         taken, ratio, n_leaves = map(float, printed.split())

@@ -30,32 +30,44 @@ class Pieces:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._fragments: list[Fragment] = []
+        self._arrays: list[Array] = []
+        self._used = dict.fromkeys(Fragment._fields, 0)
         self._stand_ins: list[tuple[Array, int]] = []
-        self.n_nodes = self._n_leaves = self._n_items = 0
 
-    def add(self, fragment: Fragment, roots: Array) -> int:
-        """Keep a fragment whose `nodes` and `figures` are two-dimensional, and return its first node's number."""
+    @property
+    def n_nodes(self) -> int:
+        return self._used["nodes"]
+
+    def add(self, fragment: Fragment, roots: Array) -> tuple[int, Fragment]:
+        """Keep a fragment with two-dimensional `nodes` and `figures`. Returns where its nodes start, and its copy."""
         with self._lock:
-            first, nodes = self.n_nodes, fragment.nodes
-            if first:
-                nodes[:, FIRST] += np.where(nodes[:, NODE_KIND] == LEAF, self._n_leaves, first)
-                nodes[:, FIRST_ITEM] += self._n_items
-                self._stand_ins.append((roots, first))
-            self._fragments.append(fragment)
-            self.n_nodes += len(nodes)
-            self._n_leaves += len(fragment.figures)
-            self._n_items += len(fragment.items)
-            return first
+            used, nodes = self._used, fragment.nodes
+            if used["nodes"]:
+                nodes[:, FIRST] += np.where(nodes[:, NODE_KIND] == LEAF, used["figures"], used["nodes"])
+                nodes[:, FIRST_ITEM] += used["items"]
+                self._stand_ins.append((roots, used["nodes"]))
+                self._arrays = list(map(_append, self._arrays, used.values(), fragment))
+            else:
+                self._arrays = list(fragment)
+            self._used = {name: size + len(part) for (name, size), part in zip(used.items(), fragment, strict=True)}
+            spans = zip(self._arrays, used.values(), self._used.values(), strict=True)
+            return used["nodes"], Fragment(*(array[start:end] for array, start, end in spans))
 
     def joined(self) -> Fragment:
-        if len(self._fragments) == 1:
-            return self._fragments[0]
-        whole = Fragment(*map(np.concatenate, zip(*self._fragments, strict=True)))
+        whole = Fragment(*(array[:used] for array, used in zip(self._arrays, self._used.values(), strict=True)))
         for roots, first in reversed(self._stand_ins):
             whole.nodes[roots] = whole.nodes[first : first + len(roots)]
             whole.gains[roots] = whole.gains[first : first + len(roots)]
         return whole
+
+
+def _append(array: Array, used: int, part: Array) -> Array:
+    """Thousands of small fragments, kept and then joined, would hold a large tree in memory twice."""
+    if used + len(part) > len(array):
+        larger = np.empty((2 * (used + len(part)), *array.shape[1:]), array.dtype)
+        larger[:used], array = array[:used], larger
+    array[used : used + len(part)] = part
+    return array
 
 
 def assemble(grown: Fragment, table: Table, observed_rows: Array | None) -> tuple[Tree, Array]:
@@ -74,7 +86,11 @@ def assemble(grown: Fragment, table: Table, observed_rows: Array | None) -> tupl
         np.empty(len(grown.items), np.int32),
         np.zeros(len(grown.items)),
     )
-    order, leaves, cuts = np.empty(size, np.intp), np.empty(len(grown.figures), np.intp), np.empty((4, size), np.intp)
+    order, leaves, cuts = (
+        np.empty(size, np.int32),
+        np.empty(len(grown.figures), np.int32),
+        np.empty((4, size), np.int32),
+    )
     n_nodes, n_cuts = _lay_out(nodes.reshape(-1), grown.items, splits, order, leaves, cuts)
     cut_nodes, columns = cuts[0, :n_cuts], cuts[1, :n_cuts]
     low, high = table.values[cuts[2:, :n_cuts], columns].astype(np.float64, copy=False)

@@ -217,10 +217,10 @@ class Builder:
         waiting = waiting[head:tail].copy()
         if tail > head:
             nodes[waiting[:, NODE]] = 0
-            fragment = Fragment(*(array.copy() for array in fragment))
             top = top if self.policy.by_level else waiting[-1, END]
         left = Frontier(waiting, reach[waiting[:, NODE]], rows[:top], weights[:top], lacking)
-        waiting[:, NODE] += self.pieces.add(fragment, frontier.waiting[:, NODE])
+        first, fragment = self.pieces.add(fragment, frontier.waiting[:, NODE])
+        waiting[:, NODE] += first
         if self.pieces.n_nodes * n_figures > MOST_FIGURES:
             raise TreewrightError(
                 f"The tree has more than {MOST_FIGURES:,} nodes times classes. Set max_depth or min_samples_leaf."

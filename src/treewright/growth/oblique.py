@@ -42,7 +42,8 @@ class ObliqueBuilder(Builder):
     ) -> None:
         table, data = ranked.table, ranked.data
         self._columns = np.flatnonzero([not column.is_discrete for column in table.schema.columns])
-        self._values, self._svm = frozen(table.values[:, self._columns]), svm
+        every_column = len(self._columns) == len(table.schema.columns)
+        self._values, self._svm = frozen(table.values if every_column else table.values[:, self._columns]), svm
         self._max_terms = max(1, min(max_terms, len(self._columns)))
         self._ranks = np.concatenate((data.ranks, np.zeros(len(table), np.uint32)))
         self._n_ranks = np.append(data.n_ranks, 0)
