@@ -1,5 +1,6 @@
 """Everything that touches Numba: options, a cache that cannot go stale, and compiling in the background."""
 
+import atexit
 import contextlib
 import functools
 import hashlib
@@ -99,7 +100,9 @@ def _background_compiler() -> IO[bytes]:
         [sys.executable, "-P", "-m", __name__], stdin=reader, stdout=quiet, stderr=quiet, start_new_session=True
     )
     os.close(reader)
-    return os.fdopen(writer, "wb")
+    requests = os.fdopen(writer, "wb")
+    atexit.register(requests.close)
+    return requests
 
 
 class _CompileNotice(event.Listener):

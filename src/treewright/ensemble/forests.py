@@ -12,7 +12,6 @@ from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_map
 from treewright.data.table import Table
 from treewright.growth.builder import grow
-from treewright.growth.categories import EXHAUSTIVE_CATEGORIES
 from treewright.growth.ranking import rank_table
 from treewright.growth.sampling import Sampler
 from treewright.learners.base import FRACTION, ClassWeighted, Learner, either, number, one_of, setting, settings, whole
@@ -23,6 +22,8 @@ from treewright.model.tree import Tree
 
 # Leaves times classes in all the trees: 8 GB.
 MOST_COUNTS = 1_000_000_000
+# Past these, for a regression and for classes, a column of noise does more harm than charging splits does.
+_MANY_CATEGORIES = 10, 100
 # Below this many cells, threads spend longer waiting for the GIL than they save.
 _CELLS_WORTH_THREADS = 6_000
 
@@ -96,7 +97,7 @@ class Grower:
         self.ranked = rank_table(table, forest.n_jobs)
         self.sampler = Sampler(self.ranked)
         self.growth = forest.limits(self.ranked.table, criterion=criterion_of(forest.criterion), exact=False)
-        if self.ranked.most_categories > EXHAUSTIVE_CATEGORIES:
+        if self.ranked.most_categories > _MANY_CATEGORIES[table.schema.is_classification]:
             self.growth = charged(self.growth, self.ranked.table)
         self.fraction = drawn_share(forest.max_samples, self.sampler.n_places)
 

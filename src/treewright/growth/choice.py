@@ -11,6 +11,7 @@ from treewright.growth.layout import (
     CHARGE,
     CONSTANT,
     CUT,
+    ENTROPY,
     FOUND_SIZE,
     GAIN,
     KIND,
@@ -188,9 +189,11 @@ def choose_column(
         if policy.cut_cost > 0:
             found[record + GAIN] -= policy.cut_cost * pending[CHARGE] * (column == n_columns - 1)
             bits = math.log2(max(min(float(n_values), size) - 1, 1.0)) if len(subset) == 0 else n_values - 2.0
+            if policy.criterion != ENTROPY and len(subset):
+                # Sorting many categories of noise gains more, in squares, than their bits would pay for.
+                bits += max(n_values - _MANY_CATEGORIES, 0)
             if policy.criterion == SQUARED_ERROR:
-                # Sorting many categories of noise by their means explains more than their bits would pay for.
-                bits = (bits + max(n_values - _MANY_CATEGORIES, 0) * (len(subset) > 0)) * impurity / size
+                bits *= impurity / size
             if len(subset) >= policy.total_weight:
                 bits += 100 * impurity  # A category for every row tells nothing about new rows: the last resort.
             found[record + GAIN] -= policy.cut_cost * bits
