@@ -122,3 +122,9 @@ def test_copies_of_a_row_are_out_of_bag_only_together():
 def test_a_label_spelt_in_two_ways_is_pointed_out(other):
     with pytest.warns(tw.Note, match="has both"):
         tw.TreeClassifier().fit([[1], [2], [3]], ["stay", other, "leave"])
+
+
+def test_a_concept_is_learnt_from_all_rows_and_not_only_the_trial():
+    colours = ["red", "blue"] * 4500 + ["green"]
+    concept = tw.concepts.generalize({"colour": colours}, [colour != "blue" for colour in colours])
+    assert list(concept.predict({"colour": ["red", "green", "blue"]})) == [True, True, False]

@@ -25,6 +25,7 @@ from treewright.model.conditions import Among, Condition, Interval, merge, prese
 
 VARIABLES, DROP, ALTERNATIVES, CURVE = OPERATORS = ("variables", "drop", "alternatives", "curve")
 MAX_RULES = 200
+_TRIAL_ROWS = 4000
 
 
 class Same(NamedTuple):
@@ -97,6 +98,10 @@ def generalize(
     examples = Examples(source, y, positive, categorical_features)
     meanings = _meanings(examples.schema, source, range(len(examples.schema.columns)) if VARIABLES in allowed else ())
     rows = _Rows(examples.values, {column: found[examples.rows - 1] for column, found in meanings.items()})
+    if len(rows.values) > 2 * _TRIAL_ROWS and examples.is_positive[:_TRIAL_ROWS].any():
+        # Noise is refused in seconds on the first rows, where on all it would take minutes.
+        first = _Rows(rows.values[:_TRIAL_ROWS], {column: own[:_TRIAL_ROWS] for column, own in rows.meanings.items()})
+        _Generalizer(examples, first, allowed).concept()
     return _Generalizer(examples, rows, allowed).concept()
 
 
@@ -141,7 +146,8 @@ class _Rows(NamedTuple):
 class _Generalizer:
     def __init__(self, examples: Examples, rows: _Rows, allowed: set[str]) -> None:
         self.examples, self.schema, self.rows, self.allowed = examples, examples.schema, rows, allowed
-        self.positive, self.negative = examples.is_positive, ~examples.is_positive
+        self.positive = examples.is_positive[: len(rows.values)]
+        self.negative = ~self.positive
 
     def concept(self) -> Concept:
         if not self.positive.any():
