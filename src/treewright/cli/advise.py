@@ -11,8 +11,7 @@ import treewright
 from treewright._runtime.errors import TreewrightError
 from treewright.cli.options import Json, ModelOutput
 from treewright.cli.printing import emit, emit_json, tell
-from treewright.cli.reading import Reading, WeightColumn, load_model
-from treewright.cli.rules import weight_column
+from treewright.cli.reading import Reading, WeightColumn, load_model, weight_column
 from treewright.concepts.advice import advise
 from treewright.concepts.checks import check_rules
 from treewright.concepts.parser import parse

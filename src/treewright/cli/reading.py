@@ -38,6 +38,12 @@ def load_model(path: Path) -> "Model":
     return model
 
 
+def weight_column(path: Path, frame: Any, name: str | None) -> Any:
+    if name is not None and name not in frame.columns:
+        raise TreewrightError(f"{path} has no column {name!r} for --weight.{suggestion(name, frame.columns)}")
+    return None if name is None else frame[name]
+
+
 @dataclass(frozen=True)
 class Reading(Group):
     """How to read files whose form does not speak for itself."""
@@ -104,9 +110,7 @@ class Reading(Group):
     ) -> "Table":
         """Labelled rows encoded for a model: the columns that it tests, or every one that it was fitted on."""
         X, y = self.labelled(path, model, target)
-        if weight is not None and weight not in X.columns:
-            raise TreewrightError(f"{path} has no column {weight!r} for --weight.{suggestion(weight, X.columns)}")
-        weights = None if weight is None else X[weight]
+        weights = weight_column(path, X, weight)
         needed = None if every_column else getattr(model, "used_columns", None)
         with naming_file(str(path)):
             table = table_for(model.schema, X, y, weights, needed)

@@ -2,14 +2,14 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from treewright._runtime.errors import TreewrightError, suggestion
+from treewright._runtime.errors import TreewrightError
 from treewright.cli.options import Json, ModelFile, Output
 from treewright.cli.printing import emit, emit_json
-from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_model
+from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_model, weight_column
 from treewright.export.rules import rules_of
 
 
@@ -47,9 +47,3 @@ def command(
         emit_json({"weak_spots": [asdict(spot) for spot in spots]}, output)
     else:
         emit("\n".join(map(str, spots)) or "The model's errors on these rows gather nowhere in particular.", output)
-
-
-def weight_column(path: Path, frame: Any, name: str | None) -> Any:
-    if name is not None and name not in frame.columns:
-        raise TreewrightError(f"{path} has no column {name!r} for --weight.{suggestion(name, frame.columns)}")
-    return None if name is None else frame[name]

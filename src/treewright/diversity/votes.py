@@ -140,9 +140,6 @@ def all_votes(forest: Forest, table: Table, n_jobs: int | None = None) -> Votes:
     """Without looking for the trees' samples, which takes memory for every tree and row."""
     if not len(table):
         raise TreewrightError("No row has a right answer to compare the trees' with. Give labelled rows.")
-    if forest.schema.is_classification and table.target.max() < 0:
-        classes = ", ".join(map(repr, forest.schema.target.categories[:5]))
-        raise TreewrightError(f"No row has one of the forest's classes ({classes}). Give the labels it was fitted on.")
     return Votes(forest, _tested_part(forest, table), None, n_jobs)
 
 

@@ -14,6 +14,7 @@ from treewright.growth.ranking import Ranked
 from treewright.model.grafting import graft
 from treewright.model.tree import Tree
 from treewright.pruning.cost_complexity import prune_at
+from treewright.pruning.losses import children_loss
 from treewright.pruning.pricing import Pricing
 
 # Another column must do better by this part of a leaf's price: the more that are tried, the more wins are luck.
@@ -95,7 +96,7 @@ class Lookahead:
 
     def _judge(self, grown: Tree, size: int | None) -> _Trial:
         losses, price = self.pricing.losses(grown), self.pricing.price
-        saved = (losses - np.bincount(grown.parent[1:], losses[1:], grown.n_nodes)) * ~grown.is_leaf
+        saved = (losses - children_loss(grown, losses)) * ~grown.is_leaf
         tree = self._trim(grown, size)
         pruned = self.pricing.prune(tree, size)
         losses = self.pricing.losses(pruned)

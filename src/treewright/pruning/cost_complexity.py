@@ -8,7 +8,7 @@ import numpy as np
 from treewright._runtime.arrays import Array, frozen
 from treewright._runtime.jit import helper, kernel
 from treewright.model.tree import Tree
-from treewright.pruning.losses import margin, training_loss
+from treewright.pruning.losses import children_loss, margin, training_loss
 
 # Alphas this close are one step of the sequence.
 _SAME = 1 + 1e-9
@@ -50,7 +50,7 @@ def loss_curve(tree: Tree, alphas: Array, losses: Array) -> LossCurve:
     """How the sum of `losses` over the leaves changes as the tree is pruned."""
     inner = np.flatnonzero(~tree.is_leaf)
     inner = inner[alphas[inner].argsort(kind="stable")]
-    changes = losses[inner] - np.bincount(tree.parent[1:], losses[1:], tree.n_nodes)[inner]
+    changes = losses[inner] - children_loss(tree, losses)[inner]
     return LossCurve(alphas[inner], np.concatenate(([losses[tree.is_leaf].sum()], changes)).cumsum())
 
 

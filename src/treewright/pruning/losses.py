@@ -60,6 +60,11 @@ def held_out_loss(tree: Tree, table: Table, weights: Array | None = None) -> Arr
     return counts[:, 2] - 2 * answer * counts[:, 1] + answer**2 * counts[:, 0]
 
 
+def children_loss(tree: Tree, losses: Array) -> Array:
+    """For each node, the sum of its children's losses; 0 for a leaf."""
+    return np.bincount(tree.parent[1:], losses[1:], tree.n_nodes)
+
+
 def margin(losses: Array) -> float:
     """Differences in loss below this are rounding."""
     return 1e-12 * float(np.abs(losses).max())

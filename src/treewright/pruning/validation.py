@@ -6,13 +6,12 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright.model.tree import Tree
-from treewright.pruning.losses import margin
+from treewright.pruning.losses import children_loss, margin
 
 
 def pre_prune(tree: Tree, losses: Array) -> Tree:
     """Keep a split only if it lowers the loss by itself. This is the tree that stopping early would have grown."""
-    after = np.bincount(tree.parent[1:], losses[1:], tree.n_nodes)
-    return tree.collapse(after >= losses - margin(losses))
+    return tree.collapse(children_loss(tree, losses) >= losses - margin(losses))
 
 
 def reduce_error(tree: Tree, losses: Array) -> Tree:

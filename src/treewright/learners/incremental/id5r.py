@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from treewright._runtime.arrays import Array, frozen, offsets, run_indices
+from treewright._runtime.arrays import Array, frozen, offsets
 from treewright.data.table import Table
 from treewright.learners.incremental.rivals import Layout, Rivals
-from treewright.model.splits import IS_MISSING, LEAF, MULTIWAY, branch_of, make_splits
+from treewright.model.grafting import graft
+from treewright.model.splits import IS_MISSING, LEAF, MULTIWAY, branch_of
 from treewright.model.tree import Tree
 
 # Following a row down the tree costs about as much as growing from this many.
@@ -92,7 +93,7 @@ class ID5R:
         for node in regrown:
             doubted[node].forget()
         if regrown:
-            self._adopt(regrown.get(0) or _graft(self.tree, regrown))
+            self._adopt(regrown.get(0) or graft(self.tree, regrown))
 
     def _follow(self, table: Table, row: int, routes: Array, counts: Array, doubted: dict[int, _Place]) -> None:
         """Add a row to each node on its path, and note those whose split it puts in doubt."""
@@ -124,24 +125,3 @@ class ID5R:
         place.children = {branch: _Place(own, place) for branch, own in deal(rows, branches).items()}
         place.rivals = Rivals(table, rows, branches, kind, column, len(self.tree.children(node)))
         return place.rivals
-
-
-def _graft(tree: Tree, subtrees: dict[int, Tree]) -> Tree:
-    """The tree with these subtrees in place of the nodes that they are listed under."""
-    parts = [tree, *subtrees.values()]
-    starts = offsets([part.n_nodes for part in parts])
-    kind, column, threshold, missing = (np.concatenate([part.splits[field] for part in parts]) for field in range(4))
-    n_children = np.concatenate([np.diff(part.splits.first_child) for part in parts])
-    first_child = np.concatenate(
-        [part.splits.first_child[:-1] + start for part, start in zip(parts, starts, strict=False)]
-    )
-    stand_in = np.arange(starts[-1])
-    stand_in[list(subtrees)] = starts[1:-1]
-    levels = [stand_in[:1]]
-    while len(levels[-1]):
-        levels.append(stand_in[run_indices(first_child[levels[-1]], n_children[levels[-1]])])
-    order, is_leaf = np.concatenate(levels), kind == LEAF
-    counts = np.concatenate([part.leaf_counts for part in parts])[(is_leaf.cumsum() - 1)[order[is_leaf[order]]]]
-    return Tree(
-        tree.schema, make_splits(*(array[order] for array in (kind, column, threshold, missing, n_children))), counts
-    )
