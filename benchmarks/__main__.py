@@ -1,4 +1,4 @@
-"""Run benchmarks, and optionally put their figures on the benchmarks page."""
+"""Run benchmarks, and optionally put their figures in the manual."""
 
 import argparse
 import importlib
@@ -10,21 +10,25 @@ from pathlib import Path
 
 from benchmarks.harness import BENCHMARKS
 
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+PAGES = Path(__file__).parents[1] / "docs" / "benchmarks"
 
 
 def write_section(name, title, body):
     """Replace what stands between the section's markers; remarks after the closing marker stay."""
     section = f"<!-- {name} -->\n## {title}\n\n{body}\n<!-- end -->"
-    page, found = re.subn(f"<!-- {name} -->.*?<!-- end -->", lambda _: section, PAGE.read_text(), flags=re.DOTALL)
-    PAGE.write_text(page if found else f"{page}\n{section}\n")
+    for path in PAGES.glob("*.md"):
+        page, found = re.subn(f"<!-- {name} -->.*?<!-- end -->", lambda _: section, path.read_text(), flags=re.DOTALL)
+        if found:
+            path.write_text(page)
+            return
+    raise SystemExit(f"Put the lines <!-- {name} --> and <!-- end --> on the page of {PAGES} where this belongs.")
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help="benchmarks, or modules of them; all by default")
     parser.add_argument("--list", action="store_true", help="name the benchmarks and stop")
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="update the pages in docs/benchmarks")
     options = parser.parse_args()
     modules = {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - {"__main__"}
     for module in sorted(options.names if options.names and modules.issuperset(options.names) else modules):

@@ -15,7 +15,7 @@ from tests.cli.running import Result, attempt
 from treewright.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 # A command, with the lines that continue it, and the start of what it is shown to print.
 COMMAND = re.compile(r"^\$ (treewright (?:.*\\\n)*.*)\n(treewright: )?", re.MULTILINE)
@@ -35,7 +35,7 @@ def run_command(line):
     return Result(0 if done.returncode == 141 else done.returncode, done.stdout, done.stderr)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
@@ -51,7 +51,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
                 assert bool(result.status) == bool(shown_to_fail), f"{line}\n{result.err}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_to_pages_and_headings(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose):
