@@ -22,6 +22,10 @@ Positive = Annotated[
     str | None,
     typer.Option("--positive", metavar="CLASS", help="The class to speak of. With two classes, the rarer by default."),
 ]
+RandomState = Annotated[
+    int, typer.Option("--random-state", min=0, metavar="N", help="The seed of every random choice.")
+]
+Jobs = Annotated[int | None, typer.Option("--n-jobs", metavar="N", help="Threads to use; every core by default.")]
 
 
 class Group:
