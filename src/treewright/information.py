@@ -1,8 +1,8 @@
-"""Measures of raw columns, in bits.
+"""Entropy and related measures of raw columns, in bits.
 
-A column is a list, an array, or a series of pandas, polars or pyarrow. Each distinct value is one outcome, numbers
-included, and so is "missing". A row of weight 5 counts as five rows. For a column of numbers, `best_cut` gives
-the gain of the best threshold instead.
+A column may be a list, an array, or a pandas, polars or pyarrow series. Each distinct value is one outcome, even in a
+column of numbers, and so is a missing value. A row of weight 5 counts as five rows. To get the gain of the best
+threshold on a column of numbers, use `best_cut`.
 """
 
 from typing import Any, NamedTuple
@@ -29,13 +29,13 @@ class Cut(NamedTuple):
 
 
 def entropy(column: Any, *, sample_weight: Any = None) -> float:
-    """H(column): how many bits a row's value takes to tell, on average."""
+    """H(column): the Shannon entropy of the column's values."""
     codes = _codes(column)
     return _entropy(codes, row_weights(sample_weight, len(codes)))
 
 
 def gini(column: Any, *, sample_weight: Any = None) -> float:
-    """The chance that two rows drawn with replacement have different values."""
+    """The Gini impurity: the chance that two rows drawn with replacement have different values."""
     codes = _codes(column)
     shares = _shares(codes, row_weights(sample_weight, len(codes)))
     return float(shares @ (1 - shares))
@@ -54,15 +54,15 @@ def mutual_information(target: Any, given: Any, *, sample_weight: Any = None) ->
 
 
 def gain_ratio(target: Any, given: Any, *, sample_weight: Any = None) -> float:
-    """The mutual information as a share of H(given), as in C4.5; 0 where `given` has one value."""
+    """C4.5's gain ratio: the mutual information divided by H(given). It is 0 if `given` has only one value."""
     of_target, of_given, of_both = _entropies(target, given, sample_weight)
     return min(1.0, max(0.0, of_target + of_given - of_both) / of_given) if of_given else 0.0
 
 
 def best_cut(target: Any, given: Any, *, sample_weight: Any = None) -> Cut:
-    """The threshold on a column of numbers that has the greatest gain, the lowest if several do.
+    """Find the threshold on a column of numbers with the greatest information gain. Ties go to the lowest.
 
-    Missing values are a third outcome. Where `given` has fewer than two values, the threshold is NaN.
+    Missing values form a third branch. If `given` has fewer than two distinct values, the threshold is NaN.
 
     >>> best_cut(["no", "no", "yes", "yes"], [1, 2, 4, 8])
     Cut(threshold=3.0, gain=1.0, gain_ratio=1.0)

@@ -1,4 +1,4 @@
-"""Plots for teaching. Each function returns a matplotlib figure, and draws users' text as it stands."""
+"""Plots for teaching. Each function returns a matplotlib figure, and needs the `plot` extra."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,9 +38,10 @@ def _axes(title: str, across: str, up: str) -> Any:
 
 
 def decision_regions(model: Any, X: Any, y: Any, columns: Sequence[str] | None = None) -> Any:
-    """The model's answers over two columns, under a dot for each row. By default they are the two that it reads.
+    """Plot a model's predictions over two columns, with a dot for each row.
 
-    Any other column that it reads is held at its median or commonest category in `X`, and the figure says so.
+    By default the columns are the two that the model tests. Any other tested column is held at its median or commonest
+    category in `X`, and the figure says so.
     """
     model = as_model(model)
     schema, plane = model.schema, _two_columns(model.schema, model.used_columns, columns)
@@ -154,9 +155,9 @@ def _name_ticks(axis: Any, column: Column, edges: Array) -> None:
 
 
 def pruning_curve(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
-    """Training and cross-validated error against leaves, for each subtree of cost-complexity pruning.
+    """Plot training and cross-validated error against the number of leaves, along the cost-complexity sequence.
 
-    The estimator is ID3, C4.5 or CART. It learns afresh with that pruning, and is not changed.
+    The estimator may be ID3, C4.5 or CART. A copy of it is fitted with cost-complexity pruning.
     """
     learner = _tree_learner(estimator)
     task = getattr(estimator, "_task", None)
@@ -199,7 +200,7 @@ def _tree_learner(estimator: Any) -> Any:
 
 
 def fitness_curve(evolution: Evolution) -> Any:
-    """Each generation's best and mean fitness, from the result of `genetic.evolve`."""
+    """Plot each generation's best and mean fitness, from the result of `genetic.evolve`."""
     if not isinstance(evolution, Evolution):
         raise TreewrightError(f"A fitness curve needs the result of genetic.evolve, not a {type(evolution).__name__}.")
     axes = _axes("Fitness curve", "Generation", "Fitness")

@@ -8,9 +8,9 @@ from treewright.model.storage import LearningState, write_model
 
 
 def save(model: Any, path: PathLike) -> None:
-    """Write a model, or a fitted estimator's, to a file. A failure leaves the old file as it was.
+    """Write a model, or a fitted estimator's model, to a file. If writing fails, any old file is left as it was.
 
-    An incremental estimator's file also holds its training rows. Its `model_` is saved without them.
+    Saving an incremental estimator also writes its training rows. Save its `model_` to leave them out.
     """
     state = model if isinstance(model, LearningState) else getattr(model, "learning_state_", None)
     write_model(state or LearningState(as_model(model), {}, {}), path)

@@ -20,9 +20,10 @@ from treewright.views.rules import Rules
 
 
 def advise(model: Any, rules: "str | Rules") -> RuleSet:
-    """A model in which the first of the `rules` that a row meets answers it, and `model` answers the other rows.
+    """Put hand-written rules ahead of a model, and return the two as one model.
 
-    `rules` is text in the syntax that `to_rules` prints. With `model=None`, the rules must answer every row.
+    The first rule that a row meets answers it, and `model` answers the other rows. `rules` is text in the syntax that
+    `to_rules` prints. With `model=None`, the rules must answer every row.
     """
     model = None if model is None else one_answer(as_model(model), None)
     book = read_rules(str(rules) if isinstance(rules, Rules) else rules, model and model.schema)

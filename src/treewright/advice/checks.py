@@ -86,10 +86,10 @@ class Findings:
 
 
 def check_rules(rules: str, model: Any = None, *, X: Any = None, y: Any = None, limit: int | None = 100) -> Findings:
-    """Find redundant rules, conflicts and gaps, over every possible row, each with an example.
+    """Find redundant rules, conflicts and gaps over every possible row, and give an example row for each.
 
-    The columns are the model's, or those of `X` and `y`, or else whatever the rules imply. At most `limit` conflicts
-    and gaps are listed.
+    The columns are taken from `model`, or from `X` and `y`, or else inferred from the rules. At most `limit` conflicts
+    and `limit` gaps are listed.
     """
     if (X is None) != (y is None):
         raise TreewrightError("The columns of a table need both X and y. Pass both, or neither.")

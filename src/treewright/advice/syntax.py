@@ -10,7 +10,7 @@ MAX_NESTING = 50
 
 
 class RuleError(TreewrightError):
-    """A mistake in rules, with its place."""
+    """A mistake in the text of rules. The message gives its line and column."""
 
     def __init__(self, problem: str, line: int, column: int | None = None) -> None:
         super().__init__(problem, line, column)

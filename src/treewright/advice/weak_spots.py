@@ -81,9 +81,10 @@ class _Region(NamedTuple):
 def weak_spots(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, limit: int = 5, positive: Any = None
 ) -> list[WeakSpot]:
-    """The regions, of at most three conditions each, in which a model's probabilities or numbers are off. Worst first.
+    """Find the regions in which a model's probabilities or predicted numbers are furthest off, worst first.
 
-    They come from small trees of the errors, which may use columns that the model itself never tests.
+    Each region has at most three conditions. The regions come from small trees fitted to the model's errors, so they
+    may use columns that the model never tests.
     """
     model = as_model(model)
     table = table_with_all(model.schema, model.used_columns, X, y, sample_weight)

@@ -1,4 +1,4 @@
-"""Learning from what people know: advice, explanations of one example, and concepts from a few."""
+"""Check hand-written rules, and learn concepts from a few examples or from a domain theory."""
 
 from treewright._runtime.lazy import lazy_names
 

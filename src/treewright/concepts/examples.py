@@ -20,7 +20,7 @@ _NEGATIVE = frozenset(("no", "n", "false", "f", "0", "0.0", "-1", "-", "negative
 
 
 class ContradictionError(TreewrightError):
-    """No concept of the kind sought fits the examples. `rows` are those that show it, counted from 1."""
+    """No concept of the kind sought fits the examples. `rows` lists the conflicting rows, counted from 1."""
 
     def __init__(self, message: str, rows: tuple[int, ...] = ()) -> None:
         super().__init__(message)

@@ -88,11 +88,13 @@ def is_relational(theory: object) -> bool:
 def prove(
     goal: str, theory: str | Theory, example: Mapping[str, Any] | str = "", model: Any = None
 ) -> Proof | RelationalProof:
-    """Prove from a `theory`, in the syntax of advice, that one `example` meets a goal, and draw a rule from the proof.
+    """Prove from a theory that one example meets a goal, and generalise the proof to a rule.
 
-    The goal is a concept, or an answer such as "decision = deny". The rule tests columns only, and only as far as
-    the proof did. A `model` serves to give the columns' kinds, where the theory does not make them plain.
-    With Horn clauses as the theory and facts as the example, this is `Theory.learn`.
+    `theory` is text in the syntax of advice. `goal` is one of its concepts, or an answer such as "decision = deny". The
+    rule keeps only the conditions on columns that the proof used. Pass a `model` to supply the columns' types if the
+    theory leaves them unclear.
+
+    If the theory is Horn clauses and the example is facts, this calls `Theory.learn`.
     """
     if isinstance(theory, Theory) or is_relational(theory):
         if not isinstance(example, str):

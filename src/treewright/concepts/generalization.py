@@ -80,10 +80,11 @@ def generalize(
     degree: int = 1,
     categorical_features: Sequence[str | int] | None = None,
 ) -> Concept | Curve:
-    """Rules that cover every positive example and no negative one or, for a numeric `y`, a curve through them.
+    """Find rules that cover every positive example and no negative one, or fit a curve if `y` is numeric.
 
-    Without `y`, every row is positive. `operators` allows only some of "variables" (columns that agree in each
-    example), "drop" (a condition), "alternatives" (a set or range of values, or a further rule) and "curve".
+    Without `y`, every row is a positive example. `operators` restricts the ways to generalise: "variables" (columns
+    that agree within each example), "drop" (leave out a condition), "alternatives" (a set or range of values, or a
+    further rule) and "curve".
     """
     allowed = {operators} if isinstance(operators, str) else set(operators or OPERATORS)
     for name in allowed.difference(OPERATORS):

@@ -114,10 +114,11 @@ class _State:
 
 
 class VersionSpace:
-    """Candidate elimination. A hypothesis gives each category one value or any, and each other column a range.
+    """The conjunctions that fit a set of examples, found by candidate elimination.
 
-    `VersionSpace(X, y)` is `VersionSpace().fit(X, y)`. `positive` is the label of the positive examples, if it is not
-    yes, true or 1. Rows are numbered from 1 in messages, in the order given.
+    A hypothesis allows one value or any value in each category column, and a range in each other column.
+    `VersionSpace(X, y)` is short for `VersionSpace().fit(X, y)`. `positive` is the label of the positive examples, if
+    that is not yes, true or 1. Messages number the rows from 1, in the order given.
     """
 
     def __init__(
@@ -136,14 +137,14 @@ class VersionSpace:
             self.fit(X, y)
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Start from these examples. Raises an error that names rows if no conjunction fits them."""
+        """Learn from these examples alone. If no conjunction fits them, the error names the conflicting rows."""
         source = source_of(X)
         self._fitted = _State(Examples(source, y, self.positive, self.categorical_features), self.max_general)
         self._given = [(source, y)]
         return self
 
     def partial_fit(self, X: Any, y: Any) -> Self:
-        """Add examples. If they contradict the others, the error leaves the space as it was."""
+        """Add examples. If they contradict the others, an error is raised and the space is left as it was."""
         if self._fitted is None:
             return self.fit(X, y)
         given = [*self._given, (source_of(X), y)]
@@ -169,23 +170,23 @@ class VersionSpace:
 
     @property
     def specific(self) -> Hypothesis:
-        """The most specific hypothesis that fits: there is only one."""
+        """The most specific hypothesis that fits the examples. There is only one."""
         state = self._state
         return Hypothesis(state.schema, merge(_edge(state.schema, direction) for direction in state.directions))
 
     @property
     def general(self) -> tuple[Hypothesis, ...]:
-        """The most general hypotheses that fit. Refused if there are over `max_general` at any stage."""
+        """The most general hypotheses that fit. It is an error if there are more than `max_general` at any stage."""
         return self._state.general
 
     def predict(self, X: Any) -> Array:
-        """For each row: "yes" if every hypothesis that fits covers it, "no" if none does, else "undecided"."""
+        """Answer each row with "yes" if every hypothesis covers it, "no" if none does, and otherwise "undecided"."""
         state = self._state
         distances = state.scale.distances(self._encoded(X))
         return _ANSWERS[~distances.any(axis=1) + 2 * reaches_past(distances, state.nearest)]
 
     def predict_one(self, row: Any) -> str:
-        """`predict` for a dict, or a sequence in column order."""
+        """Answer one row, given as a dict or as a sequence in column order."""
         return self.predict([row])[0]
 
     def _encoded(self, X: Any) -> Array:
@@ -193,9 +194,9 @@ class VersionSpace:
         return np.asarray(encode(state.schema, X, sorted({one.column for one in state.directions})), np.float64)
 
     def next_example(self, candidates: Any = None) -> Question | None:
-        """The undecided example on which the hypotheses are most evenly split, or None if there is none.
+        """Find the undecided example that splits the hypotheses most evenly, or None if there is none.
 
-        It is a row of `candidates` if these are given, and is otherwise made up.
+        It is chosen from the rows of `candidates` if you pass them, and is otherwise made up.
         """
         state = self._state
         schema, positive = state.schema, state.positives[0]
@@ -223,7 +224,7 @@ class VersionSpace:
         )
 
     def text(self, limit: int | None = 20) -> str:
-        """Both boundaries, with the first `limit` of the general one."""
+        """Show both boundaries as text, with at most `limit` of the general hypotheses."""
         state = self._state
         counts = f"{len(state.positives):,} positive and {counted(len(state.negatives), 'negative example')}"
         lines = [

@@ -1,4 +1,4 @@
-"""Forests on Dask. Estimators and models come here by themselves, under joblib's Dask backend or given Dask data."""
+"""Forests and predictions on Dask. Estimators and models use this package when they are given Dask data."""
 
 from treewright._runtime.lazy import lazy_names
 

@@ -18,12 +18,12 @@ pandas = require("pandas", "dask")
 
 
 def predict(model: Any, X: Any) -> Any:
-    """A lazy Series of answers with X's index; for an array, an array."""
+    """Return a lazy Series of predictions with the index of `X`, or a lazy array if `X` is an array."""
     return _by_partition(_answers, as_model(model), X)
 
 
 def predict_proba(model: Any, X: Any) -> Any:
-    """A lazy DataFrame with X's index and a column for each class; for an array, an array."""
+    """Return a lazy DataFrame with the index of `X` and a column for each class, or a lazy array for an array."""
     return _by_partition(_probabilities, as_model(model), X)
 
 

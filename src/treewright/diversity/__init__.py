@@ -1,4 +1,4 @@
-"""How a forest's trees differ: in shape, in their answers, and in the information that those carry."""
+"""Measure how a forest's trees differ. On the forest's training rows, only out-of-bag votes are counted."""
 
 from treewright._runtime.lazy import lazy_names
 

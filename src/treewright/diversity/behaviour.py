@@ -43,17 +43,17 @@ class KappaError(NamedTuple):
 
 
 def behavioural_diversity(forest: Any, X: Any, y: Any, sample_weight: Any = None) -> Measures:
-    """The ten measures of a forest. On its training rows, only out-of-bag votes count."""
+    """Compute Kuncheva and Whitaker's ten diversity measures for a forest."""
     return measures_of(votes_of(forest, X, y, sample_weight).honest())
 
 
 def ambiguity(forest: Any, X: Any, y: Any, sample_weight: Any = None) -> Ambiguity:
-    """What averaging gains over the mean member. On the training rows, only out-of-bag votes count."""
+    """Decompose a forest's squared error into its trees' mean error and the gain from averaging them."""
     return ambiguity_of(votes_of(forest, X, y, sample_weight).honest())
 
 
 def kappa_error(forest: Any, X: Any, y: Any, sample_weight: Any = None) -> KappaError:
-    """The points of a kappa-error diagram. On the training rows, only out-of-bag votes count."""
+    """Compute Cohen's kappa and the mean error rate for each pair of trees, as a kappa-error diagram plots them."""
     return kappa_error_of(votes_of(forest, X, y, sample_weight).honest())
 
 
@@ -63,9 +63,10 @@ def measures_of(votes: Votes) -> Measures:
 
 
 def kuncheva_whitaker(right: Any, weights: Any = None, counted: Any = None) -> Measures:
-    """The ten measures from a (rows, members) array of which member is right on which row.
+    """Compute the ten measures for any ensemble, from a (rows, members) array that is true where a member is right.
 
-    Only votes flagged in `counted` are used. Pairwise measures are means over the pairs for which they are defined.
+    If you pass `counted`, only the votes that it flags are used. A pairwise measure is averaged over the pairs for
+    which it is defined.
     """
     right = np.asarray(right)
     if right.ndim != 2 or not len(right) or right.shape[1] < 2 or not np.isin(right, (0, 1)).all():

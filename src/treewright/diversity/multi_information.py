@@ -44,10 +44,11 @@ class Information(NamedTuple):
 def information_diversity(
     forest: Any, X: Any, y: Any, sample_weight: Any = None, *, method: str = "auto", width: int = 1
 ) -> Information:
-    """A forest's relevance and redundancies. On its training rows, only out-of-bag votes count.
+    """Decompose the information in a forest's votes into relevance, redundancy and conditional redundancy.
 
-    `method` is "exact", "junction-tree" or "order". `width` is how many other members an estimate relates each one
-    to. "auto" is exact where the rows outnumber the possible combinations of labels, and otherwise a junction tree.
+    `method` is "exact", "junction-tree" or "order". The default, "auto", is exact if there are more rows than possible
+    combinations of labels, and otherwise uses a junction tree. `width` is the number of other trees that an estimate
+    relates each tree to.
     """
     return information_of(votes_of(forest, X, y, sample_weight).honest(), method, width)
 
@@ -61,7 +62,7 @@ def information_of(votes: Votes, method: str = "auto", width: int = 1) -> Inform
 def decompose_information(
     labels: Any, y: Any, weights: Any = None, *, method: str = "auto", width: int = 1
 ) -> Information:
-    """`information_diversity` for any ensemble, from a (rows, members) array of its labels."""
+    """Compute `information_diversity` for any ensemble, from a (rows, members) array of its predicted labels."""
     labels, y = np.asarray(labels), np.asarray(y)
     weights = np.ones(y.shape) if weights is None else np.asarray(weights, np.float64)
     if labels.ndim != 2 or not labels.size or not y.shape == weights.shape == labels.shape[:1]:

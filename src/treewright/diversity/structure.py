@@ -37,10 +37,11 @@ class StructuralDiversity:
 def tree_distances(
     forest: Any, max_depth: int | None = None, *, max_steps: float = MOST_STEPS, n_jobs: int | None = None
 ) -> Array:
-    """The square array of tree matching distances: the fewest insertions, deletions and changes of column.
+    """Compute the tree matching distance between each pair of trees, as a square array.
 
-    Leaves and thresholds do not count. `max_depth` compares only the tests above that depth. Work past `max_steps`
-    is refused at once, naming a depth that fits.
+    The distance is the fewest insertions, deletions and changes of column that turn one tree into the other. Leaves and
+    thresholds are ignored. With `max_depth`, only the tests above that depth are compared. If the work would exceed
+    `max_steps`, it is refused at once with a message that names a depth that fits.
     """
     if max_depth is not None and not whole(1).test(max_depth):
         raise TreewrightError(f"max_depth must be {whole(1).description}, not {max_depth!r}.")
@@ -58,7 +59,10 @@ def tree_distances(
 def structural_diversity(
     forest: Any, max_depth: int | Literal["auto"] | None = "auto", *, n_jobs: int | None = None
 ) -> StructuralDiversity:
-    """The distances and their summary. By default, down to the greatest depth that takes a few seconds."""
+    """Compute the distances between a forest's trees, and their tree matching diversity.
+
+    By default the trees are compared down to the greatest depth that takes a few seconds.
+    """
     forest = as_forest(forest)
     skeletons = _Skeletons(forest)
     depth = max(skeletons.deepest(QUICK_STEPS), 1) if max_depth == "auto" else max_depth
@@ -68,9 +72,9 @@ def structural_diversity(
 
 
 def tree_matching_diversity(distances: Array, scale: float | None = None) -> float:
-    """TMD: the mean distance between two members, over the largest.
+    """Compute the tree matching diversity (TMD): the mean distance between two trees, divided by the largest.
 
-    To compare ensembles drawn from one pool, give the pool's largest distance as the `scale` of each.
+    To compare ensembles drawn from one pool, pass the pool's largest distance as the `scale` of each.
     """
     distances = np.asarray(distances)
     n_members, total = len(distances), float(distances.sum())

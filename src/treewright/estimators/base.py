@@ -64,7 +64,10 @@ class Estimator(BaseEstimator):
         return self._learner_class(**values | inner)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
-        """Learn from a frame, array or list of rows, with nothing encoded. Pruning may use `X_val` and `y_val`."""
+        """Learn from a frame, array or list of rows. Categories and missing values need no encoding.
+
+        `X_val` and `y_val` are validation rows, for the kinds of pruning that use held-out rows.
+        """
         if (X_val is None) != (y_val is None):
             raise TreewrightError("X_val and y_val go together. Pass both, or neither.")
         warn_of_column_vector(y)
@@ -79,15 +82,15 @@ class Estimator(BaseEstimator):
         self.model_ = learner.learn(table, validation)
 
     def predict(self, X: Any) -> Array:
-        """A label or number for each row. Columns match by name; those that the model never tests may be absent."""
+        """Predict a label or number for each row. Columns are matched by name, and untested ones may be absent."""
         return self._model.predict(X, self.n_jobs)
 
     def predict_one(self, row: Any) -> Any:
-        """The answer for one row: a dict, or a sequence in column order."""
+        """Predict the label or number for one row, given as a dict or as a sequence in column order."""
         return self._model.predict_one(row)
 
     def apply(self, X: Any) -> Array:
-        """The number of each row's leaf, as views print it; for several trees, a column for each."""
+        """Return the number of each row's leaf, as views print it. An ensemble gives a column for each tree."""
         return self._model.apply(X, self.n_jobs)
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Array]:
@@ -106,12 +109,12 @@ class Estimator(BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        """The number of columns at fit, identifiers included."""
+        """The number of columns given to `fit`, including identifiers."""
         return self._model.schema.n_inputs
 
     @property
     def feature_names_in_(self) -> Array:
-        """Every column at fit, identifiers included. Absent if the columns had no names."""
+        """The names of the columns given to `fit`, including identifiers. It is absent if they had no names."""
         schema = self._model.schema
         if not schema.named:
             raise AttributeError("feature_names_in_")
@@ -119,7 +122,7 @@ class Estimator(BaseEstimator):
 
     @property
     def feature_importances_(self) -> Array:
-        """Each input column's share of the fall in impurity; 0 for a column that was left out."""
+        """Each input column's share of the total decrease in impurity. It is 0 for a column that was left out."""
         from treewright.explanation.importance import by_impurity
 
         shares, schema = by_impurity(self._model), self._model.schema
@@ -148,20 +151,20 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def classes_(self) -> Array:
-        """The sorted labels."""
+        """The class labels in sorted order."""
         return self._model.schema.classes
 
     def predict_proba(self, X: Any) -> Array:
-        """Each row's class probabilities, in the order of `classes_`."""
+        """Predict each row's class probabilities, in the order of `classes_`."""
         return self._model.predict_proba(X, self.n_jobs)
 
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
+        """Return the logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy on the rows that have a label."""
+        """Return the accuracy on the rows that have a label."""
         table, answers = self._scored(X, y, sample_weight)
         return float(np.average(answers == table.target, weights=table.weights))
 
@@ -170,7 +173,7 @@ class Regressor(RegressorMixin, Estimator):
     _task = "regression"
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared on the rows that have a target."""
+        """Return R squared on the rows that have a target."""
         from sklearn.metrics import r2_score
 
         table, answers = self._scored(X, y, sample_weight)

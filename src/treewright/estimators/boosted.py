@@ -5,8 +5,14 @@ from treewright.learners.boosted import BoostedTrees
 
 
 class BoostedClassifier(Classifier, learner=BoostedTrees):
-    """The smallest sum of trees that ranks about as well as a large one. With `n_estimators`, plain boosting."""
+    """The smallest sum of trees that ranks rows about as well as a large boosted model.
+
+    With `n_estimators`, it is plain gradient boosting instead.
+    """
 
 
 class BoostedRegressor(Regressor, learner=BoostedTrees):
-    """The smallest sum of trees that is about as accurate as a large one. With `n_estimators`, plain boosting."""
+    """The smallest sum of trees that is about as accurate as a large boosted model.
+
+    With `n_estimators`, it is plain gradient boosting instead.
+    """

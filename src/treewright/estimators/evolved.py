@@ -9,11 +9,14 @@ from treewright.learners.evolved import EvolvedTree
 
 
 class EvolvedTreeClassifier(Classifier, learner=EvolvedTree):
-    """GA-NN-C4.5. `model_` is an ordinary `Tree`."""
+    """GA-NN-C4.5: a C4.5 tree on columns chosen by a genetic algorithm, with extra rows labelled by a neural network.
+
+    Its `model_` is an ordinary `Tree`.
+    """
 
 
 class ClassifierSystem(Classifier, learner=HollandSystem):
-    """Holland's classifier system. `model_` is a short first-match `RuleSet`, and is what predicts."""
+    """Holland's learning classifier system. Its `model_` is a short `RuleSet` in which the first match answers."""
 
     def fit_environment(
         self,
@@ -24,10 +27,10 @@ class ClassifierSystem(Classifier, learner=HollandSystem):
         max_steps: int = 500,
         memory_bits: int = 0,
     ) -> Self:
-        """Learn by trial and reward from an environment with Gymnasium's interface.
+        """Learn a policy by reinforcement learning, from an environment with Gymnasium's interface.
 
-        `model_` is then the policy, `check_` how it does, `rewards_` each training episode's total, and `population_`
-        the ternary rules.
+        Afterwards `model_` is the policy, `check_` says how well it plays, `rewards_` has each training episode's total
+        reward, and `population_` has the evolved ternary rules.
         """
         training = self._make_learner().learn_environment(
             environment, discount=discount, exploration=exploration, max_steps=max_steps, memory_bits=memory_bits

@@ -38,7 +38,7 @@ def _grow(learner: RandomForest, table: Table, in_bag: Array | None) -> Forest:
 @settings
 class _ForestSettings(RandomForest):
     oob_score: bool = setting(
-        default=False, help="Predict each training row by the trees that did not draw it.", allowed=one_of(False, True)
+        default=False, help="Compute out-of-bag predictions and their score.", allowed=one_of(False, True)
     )
 
 
@@ -47,7 +47,7 @@ class _Bagged(Estimator, learner=RandomForest, settings=_ForestSettings):
     _out_of_bag: tuple[Array, float] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
-        """Learn from a frame, array or list of rows, with nothing encoded. Dask data stays on the workers."""
+        """Learn from a frame, array or list of rows, or from Dask data, which stays on the workers."""
         if library_of(X) != "dask":
             return super().fit(X, y, sample_weight, X_val, y_val)
         from treewright.distributed.fitting import fit_partitions
@@ -59,7 +59,7 @@ class _Bagged(Estimator, learner=RandomForest, settings=_ForestSettings):
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, or R squared, on the rows that have a target."""
+        """Return the accuracy or R squared on the rows that have a target. Dask data is scored on the workers."""
         if library_of(X) != "dask":
             return super().score(X, y, sample_weight)
         from treewright.distributed.scoring import score
@@ -83,11 +83,11 @@ class _Bagged(Estimator, learner=RandomForest, settings=_ForestSettings):
 
     @property
     def oob_score_(self) -> float:
-        """Accuracy, or R squared, over the rows that some tree did not draw."""
+        """The out-of-bag accuracy or R squared, over the rows that at least one tree did not draw."""
         return self._out_of_bag_figures()[1]
 
     def in_bag_counts(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Array:
-        """(trees, rows): how often each tree drew each training row. Drawn again, not stored."""
+        """Given the training rows, return a (trees, rows) array of how often each tree drew each row."""
         counts = in_bag_counts(self._model, table_for(self._model.schema, X, y, sample_weight))
         if counts is None:
             raise TreewrightError("In-bag rows need a forest of bootstrap samples, and its own training rows.")
@@ -95,18 +95,18 @@ class _Bagged(Estimator, learner=RandomForest, settings=_ForestSettings):
 
 
 class ForestClassifier(_Bagged, Classifier):
-    """A random forest; or, given `estimator`, a bag of any of our trees."""
+    """A random forest. With `estimator`, it bags any of treewright's tree learners instead."""
 
     @property
     def oob_decision_function_(self) -> Array:
-        """Each training row's out-of-bag probabilities; NaN if every tree drew it."""
+        """Each training row's out-of-bag probabilities. They are NaN for a row that every tree drew."""
         return self._out_of_bag_figures()[0]
 
 
 class ForestRegressor(_Bagged, Regressor):
-    """A random forest for numbers; or, given `estimator`, a bag of any of our regression trees."""
+    """A random forest for regression. With `estimator`, it bags any of treewright's regression trees instead."""
 
     @property
     def oob_prediction_(self) -> Array:
-        """Each training row's out-of-bag prediction; NaN if every tree drew it."""
+        """Each training row's out-of-bag prediction. It is NaN for a row that every tree drew."""
         return self._out_of_bag_figures()[0][:, 0]

@@ -8,24 +8,24 @@ from treewright.learners.id3 import ID3
 
 
 class TreeClassifier(Classifier, learner=DefaultTree):
-    """The smallest tree that is accurate. Start here."""
+    """The default learner, which looks for the smallest tree that is accurate on new rows."""
 
 
 class TreeRegressor(Regressor, learner=DefaultTree):
-    """The smallest regression tree that is accurate. Start here."""
+    """The default learner for regression, which looks for the smallest tree that is accurate on new rows."""
 
 
 class ID3Classifier(Classifier, learner=ID3):
-    """ID3: information gain, with one branch for each category. Unpruned by default."""
+    """Quinlan's ID3, which splits by information gain with one branch for each category. It is unpruned by default."""
 
 
 class C45Classifier(Classifier, learner=C45):
-    """C4.5 release 8, as in Weka's J48."""
+    """Quinlan's C4.5, release 8, as implemented by Weka's J48."""
 
 
 class CARTClassifier(Classifier, learner=CART):
-    """CART, pruned by cross-validated cost-complexity. With `pruning=None`, grown until pure."""
+    """CART, with cost-complexity pruning chosen by cross-validation. With `pruning=None`, it is grown until pure."""
 
 
 class CARTRegressor(Regressor, learner=CART):
-    """CART for numbers, pruned by cross-validated cost-complexity."""
+    """CART for regression, with cost-complexity pruning chosen by cross-validation."""

@@ -1,4 +1,4 @@
-"""The simple genetic algorithm, and the classifier system that is built on its operators."""
+"""The simple genetic algorithm over bit strings, with encodings for integers and real numbers."""
 
 from treewright._runtime.lazy import lazy_names
 

@@ -23,7 +23,7 @@ MAX_POPULATION_BITS = 1 << 30
 
 @dataclass(frozen=True, eq=False)
 class Evolution:
-    """What a run found."""
+    """The result of `evolve`: the best individual, each generation's best and mean fitness, and the last population."""
 
     # The fittest individual of any generation, and the earliest of equals.
     best: Array = field(repr=False)

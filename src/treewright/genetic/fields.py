@@ -17,7 +17,7 @@ _MAX_BITS = 52
 
 @dataclass(frozen=True)
 class Integer:
-    """A whole number from `low` to `high`. Spare codes are spread evenly, so each value has one code or two."""
+    """A field for a whole number from `low` to `high`. Spare codes are spread evenly, so a value has one or two."""
 
     low: int
     high: int
@@ -45,7 +45,7 @@ class Integer:
 
 @dataclass(frozen=True)
 class Real:
-    """One of 2 ** n_bits evenly spaced numbers from `low` to `high`, both included."""
+    """A field for one of `2 ** n_bits` evenly spaced numbers from `low` to `high`, both included."""
 
     low: float
     high: float
@@ -66,7 +66,9 @@ class Real:
 
 
 class Genome:
-    """Fields joined into one bit string, each with its highest bit first. With `gray`, neighbours differ in one bit.
+    """An encoding of `Integer` and `Real` fields as one bit string, each with its highest bit first.
+
+    With `gray=True`, the codes of neighbouring values differ in one bit.
 
     >>> Genome(Integer(0, 7), Real(-1, 1, n_bits=2)).decode([1, 0, 1, 1, 1])
     (np.int64(5), np.float64(1.0))
@@ -79,7 +81,7 @@ class Genome:
         self.n_bits = sum(field.n_bits for field in fields)
 
     def decode(self, bits: ArrayLike) -> tuple[Array, ...]:
-        """For each field, its value in one individual, or its values in a population."""
+        """Decode one individual to a value for each field, or a population to an array for each field."""
         rest, values = np.atleast_1d(np.asarray(bits, bool)), []
         if rest.shape[-1] != self.n_bits:
             raise TreewrightError(f"This genome has {self.n_bits} bits, not {rest.shape[-1]}. Use its n_bits.")
@@ -91,7 +93,7 @@ class Genome:
         return tuple(values)
 
     def encode(self, *values: ArrayLike) -> Array:
-        """The bits that decode nearest to these values: one value, or one array, for each field."""
+        """Return the bits that decode nearest to these values. Pass one value, or one array, for each field."""
         if len(values) != len(self.fields):
             raise TreewrightError(f"Give a value for each of the {len(self.fields)} fields, not {len(values)}.")
         parts = []

@@ -40,12 +40,14 @@ class Rule:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleSet(Model):
-    """Immutable rules.
+    """An immutable set of IF-THEN rules.
 
-    With `combine="first"`, the first rule that a row meets answers it, and every condition's `missing` is 0 or 1.
-    `fallback` answers the rows that are left, as under advice; without one, the last rule does.
-    With `"sum"`, scores are the sum of weight * degree * value: the rules of a forest, or of a tree that spreads.
-    The inverse of the `link` is then applied, for the rules of a boosted sum.
+    With `combine="first"`, the first rule that a row meets answers it, and every condition's `missing` is 0 or 1. The
+    rows that are left go to the `fallback` model, as under advice, or else to the last rule.
+
+    With `combine="sum"`, a row's score adds up every rule's value, times the rule's weight and the degree to which the
+    row meets it. This is the form of a forest, of a boosted model, and of a tree that shares rows with missing values
+    among branches. The inverse of the `link` is then applied.
     """
 
     kind = "rules"
@@ -73,7 +75,7 @@ class RuleSet(Model):
 
     @property
     def n_nodes(self) -> int:
-        """One for each condition and each answer."""
+        """The number of conditions and answers in the rules."""
         return sum(len(rule.conditions) + 1 for rule in self.rules) + (self.fallback.n_nodes if self.fallback else 0)
 
     @cached_property

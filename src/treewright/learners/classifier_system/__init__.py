@@ -28,30 +28,34 @@ class HollandSystem(ClassWeighted):
 
     fitness: str = setting(
         default="accuracy",
-        help="What rules are bred for: accuracy, or strength (what they earn).",
+        help="What a rule's fitness measures: its accuracy, or its strength (the reward that it earns).",
         allowed=one_of("accuracy", "strength"),
     )
     population_size: int | None = setting(
         default=None,
-        help="Rules kept while learning; by default 1,000, or more for many classes.",
+        help="The number of rules kept while learning. The default is 1,000, or more for many classes.",
         allowed=Allowed(
             f"a whole number from 2 to {MAX_POPULATION:,}",
             lambda value: whole(2).test(value) and value <= MAX_POPULATION,
         ),
     )
     n_trials: int | None = setting(
-        default=None, help="Rows to show, or steps to take; by default, more for a larger table.", allowed=whole(1)
+        default=None,
+        help="The number of rows to present, or of steps to take in an environment. The default grows with the table.",
+        allowed=whole(1),
     )
-    crossover_rate: float = setting(default=0.8, help="The chance that two parents cross.", allowed=number(0, 1))
+    crossover_rate: float = setting(default=0.8, help="The probability of crossover.", allowed=number(0, 1))
     mutations: float | None = setting(
-        default=None, help="Expected flips in each child: by default 1, or 0.25 in an environment.", allowed=number(0)
+        default=None,
+        help="The expected number of mutations in each child. The default is 1, or 0.25 in an environment.",
+        allowed=number(0),
     )
     learning_rate: float = setting(
-        default=0.2, help="The part of a rule's strength or fitness that each trial renews.", allowed=FRACTION
+        default=0.2, help="The rate at which each trial updates a rule's strength or fitness.", allowed=FRACTION
     )
     rule_penalty: float = setting(
         default=1.0,
-        help="Scales the price of each rule and condition; more gives a shorter list.",
+        help="Scales the penalty for each rule and condition. A higher value gives a shorter list.",
         allowed=number(0, 1e9),
     )
 

@@ -28,20 +28,24 @@ _REFINING_FACTOR = 8
 class EvolvedTree(ClassWeighted):
     """GA-NN-C4.5: C4.5 on columns that the GA chooses, with extra rows that a neural network labels."""
 
-    population_size: int = setting(default=20, help="Sets of columns in each generation.", allowed=whole(2))
-    generations: int = setting(default=15, help="The most generations of the search for columns.", allowed=whole(0))
-    n_folds: int = setting(default=5, help="The folds on which a set of columns is judged.", allowed=whole(2))
+    population_size: int = setting(default=20, help="The number of column sets in each generation.", allowed=whole(2))
+    generations: int = setting(
+        default=15, help="The maximum number of generations in the search for columns.", allowed=whole(0)
+    )
+    n_folds: int = setting(default=5, help="The number of folds that score a set of columns.", allowed=whole(2))
     column_penalty: float = setting(
-        default=0.35, help="The price of a column, in standard errors of accuracy.", allowed=number(0, 1000)
+        default=0.35, help="The penalty for each column, in standard errors of accuracy.", allowed=number(0, 1000)
     )
     search_rows: int = setting(
-        default=5000, help="The most rows that the search and the network learn from.", allowed=whole(10)
+        default=5000, help="The maximum number of rows that the search and the network learn from.", allowed=whole(10)
     )
     generated_ratio: float = setting(
-        default=1.0, help="The weight of generated rows beside real ones; 0 for no network.", allowed=number(0, 100)
+        default=1.0,
+        help="The total weight of the generated rows, relative to the real ones. With 0, no network is trained.",
+        allowed=number(0, 100),
     )
     hidden_units: int = setting(default=32, help="The width of the network's hidden layer.", allowed=whole(1))
-    max_depth: int | None = setting(default=None, help="The most tests on the way to a leaf.", allowed=whole(0))
+    max_depth: int | None = setting(default=None, help="The maximum depth of the tree.", allowed=whole(0))
 
     def _learn(self, table: Table, validation: Table | None) -> Tree:
         generator, sample = self.generator(), condense(table, self.search_rows, self.n_jobs)

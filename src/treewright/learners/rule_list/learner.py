@@ -26,8 +26,10 @@ _PRICE, _PRICE_OF_NOISE = 0.5, 0.001
 class RuleList(ClassWeighted):
     """A short ordered list of rules, drawn from a C4.5 tree."""
 
-    max_rules: int | None = setting(default=None, help="The most rules, counting the default.", allowed=whole(1))
-    max_depth: int | None = setting(default=None, help="The most tests in a rule.", allowed=whole(0))
+    max_rules: int | None = setting(
+        default=None, help="The maximum number of rules, including the default rule.", allowed=whole(1)
+    )
+    max_depth: int | None = setting(default=None, help="The maximum number of tests in a rule.", allowed=whole(0))
     min_samples_leaf: float = leaf_size_setting(2)
     confidence: float = setting(
         default=0.25,
