@@ -1,6 +1,7 @@
 """The schema of an imported model."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,17 @@ def nominal_column(name: str, labels: Sequence[Label], has_other: bool = False) 
     if has_other:
         labels = (*labels, unused_label(labels))
     return Column(name, Kind.CATEGORY, tuple(labels), has_other=has_other)
+
+
+def named_categories(column: Column) -> tuple[Label, ...]:
+    """Without the one that stands for every unseen value."""
+    return column.categories[: len(column.categories) - column.has_other]
+
+
+def with_categories(column: Column, labels: Iterable[Label]) -> Column:
+    """With these named categories, sorted. One that stands for every unseen value stays last."""
+    named = sorted(set(labels))
+    return replace(column, categories=(*named, unused_label(named)) if column.has_other else tuple(named))
 
 
 def unused_label(labels: Sequence[Any]) -> Label:

@@ -14,6 +14,7 @@ from treewright.data.cells import encode_values
 from treewright.data.schema import Column, LeftOut, Schema
 from treewright.data.values import plain
 from treewright.importers.binary_trees import BinaryTree, splits_of
+from treewright.importers.columns import named_categories
 from treewright.importers.features import Feature, Step, edges_around
 from treewright.importers.raw_tests import Cuts, Members, RawTest, Test, restate
 from treewright.importers.refusal import Refusal
@@ -87,7 +88,7 @@ def _encoded(feature: Feature, column: Column) -> Feature:
         cells = [value if value in column.codes else plain(value) for value in values.tolist()]
         return np.array(encode_values(column, cells), np.float64)
 
-    labels = column.categories[: len(column.categories) - column.has_other]
+    labels = named_categories(column)
     return feature.then(Step(codes, edges_around(labels), labels, encodes=True))
 
 
