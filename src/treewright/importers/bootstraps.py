@@ -26,6 +26,20 @@ def redrawn_counts(forest: Forest, table: Table) -> Array | None:
     return None
 
 
+def loses_a_class(table: Table, has_vote: Array) -> bool:
+    """Whether the rows with an out-of-bag vote lack much more of some class than chance would explain.
+
+    scikit-learn draws rows in proportion to their class weights, so every tree may draw every row of a rare class.
+    Figures from the remaining rows then say nothing about that class.
+    """
+    if not table.schema.is_classification or has_vote.all():
+        return False
+    classes = table.target + 1  # A class that the schema lacks is -1.
+    n_rows, n_lost = np.bincount(classes), np.bincount(classes, ~has_vote)
+    expected = n_rows * np.mean(~has_vote)
+    return bool((n_lost > expected + np.maximum(4 * np.sqrt(expected), 0.05 * n_rows)).any())
+
+
 def _draws(bagging: Bagging, n_rows: int, chance: Array | None) -> Iterator[Array]:
     n_drawn = round(bagging.fraction * n_rows)
     for seed in bagging.seeds:
