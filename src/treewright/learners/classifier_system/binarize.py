@@ -84,10 +84,10 @@ def _cuts(counts: Array) -> Iterator[tuple[int, float]]:
     """Bins to cut before, with their gains: the best, and quartiles for columns that matter only together."""
     below = np.vstack((np.zeros(counts.shape[1]), counts.cumsum(axis=0)))
     weight = below.sum(axis=1)
-    for part in range(1, _EVEN_CUTS + 1):
-        cut = 1 + int(np.abs(weight[1:-1] - weight[-1] * part / (_EVEN_CUTS + 1)).argmin())
-        # Marked down, so that in a wide table one column's quartiles do not crowd out another's best cut.
-        yield cut, float(_gains(below[cut], below[-1])) / 8
+    marks = weight[-1] * np.arange(1, _EVEN_CUTS + 1) / (_EVEN_CUTS + 1)
+    even = 1 + np.abs(weight[1:-1] - marks[:, np.newaxis]).argmin(axis=1)
+    # Marked down, so that in a wide table one column's quartiles do not crowd out another's best cut.
+    yield from zip(even.tolist(), (_gains(below[even], below[-1]) / 8).tolist(), strict=True)
     waiting: list[tuple[float, int, int, int]] = []
     spans = [(0, len(counts))]
     for _ in range(_BEST_CUTS):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -51,12 +52,18 @@ def _ordered(population: Population, tests: Sequence[Test], coverage: Coverage) 
     conditions = literal_conditions(tests)
     literals = literals_of(population)[:, : len(conditions)]
     figures = population.figures[: len(literals)]
-    drafts = [
-        Draft(tuple(conditions[literal] for literal in np.flatnonzero(literals[rule])), int(figures[rule, ACTION]))
-        for rule in np.sort(np.argsort(-figures[:, COPIES], kind="stable")[:MOST_RULES])
-    ]
+    kept = np.sort(np.argsort(-figures[:, COPIES], kind="stable")[:MOST_RULES])
     # Of equally good rules the first is taken, which should be the shortest.
-    return order(sorted(drafts, key=lambda draft: len(draft.tests)), coverage, MEstimate(_PRIOR_ROWS))
+    kept = kept[literals[kept].sum(axis=1).argsort(kind="stable")]
+    literals, labels = literals[kept].astype(bool), figures[kept, ACTION].astype(int).tolist()
+    drafts = [
+        Draft(tuple(compress(conditions, has)), label) for has, label in zip(literals.tolist(), labels, strict=True)
+    ]
+    # There are far fewer literals than rules, so the rules' rows are found a literal at a time.
+    sets = np.tile(coverage.everything, (len(drafts), 1))
+    for literal in np.flatnonzero(literals.any(axis=0)):
+        sets[literals[:, literal]] &= coverage.passing(conditions[literal])
+    return order(drafts, coverage, MEstimate(_PRIOR_ROWS), sets)
 
 
 def _exceptions(ordered: list[Draft], conditions: list[Test], coverage: Coverage) -> list[Draft]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -44,9 +44,10 @@ class Coverage:
         return self._columns[column]
 
     def passing(self, test: Test) -> Array:
-        if test not in self._tests:
-            self._tests[test] = self._pack(replace(test, column=0).degree(self._column(test.column)[:, np.newaxis]) > 0)
-        return self._tests[test]
+        if (rows := self._tests.get(test)) is None:
+            passes = replace(test, column=0).degree(self._column(test.column)[:, np.newaxis]) > 0
+            rows = self._tests[test] = self._pack(passes)
+        return rows
 
     def missing(self, column: int) -> Array:
         return self.passing(Among(column, frozenset(), missing=1.0))
@@ -63,7 +64,7 @@ class Coverage:
         )
 
     def passing_all(self, tests: tuple[Test, ...]) -> Array:
-        return np.bitwise_and.reduce([self.everything, *map(self.passing, tests)])
+        return reduce(np.bitwise_and, map(self.passing, tests)) if tests else self.everything
 
     def weigh(self, sets: Array, words: Array | slice = slice(None)) -> Array:
         """The weight of each set along the last axis, which holds the given words."""

@@ -63,13 +63,17 @@ def generalize(draft: Draft, coverage: Coverage, estimate: Pessimist | MEstimate
     return Draft(tuple(tests), draft.label)
 
 
-def order(drafts: list[Draft], coverage: Coverage, estimate: Pessimist | MEstimate) -> list[Draft]:
+def order(
+    drafts: list[Draft], coverage: Coverage, estimate: Pessimist | MEstimate, sets: Array | None = None
+) -> list[Draft]:
     """Each next rule has the lowest estimated error rate on the rows that no earlier rule answers. A default ends them.
 
     A relative estimate changes with those rows, so each rule that it takes is also generalised on them.
+    Pass the `sets` of rows that the drafts cover if they are at hand.
     """
     labels = np.array([draft.label for draft in drafts], np.int64)
-    sets = np.array([coverage.passing_all(draft.tests) for draft in drafts], np.uint64).reshape(-1, coverage.n_words)
+    if sets is None:
+        sets = np.array([coverage.passing_all(each.tests) for each in drafts], np.uint64).reshape(-1, coverage.n_words)
     covered, right = coverage.weigh(sets), coverage.weigh(sets & coverage.of_class[labels])
     left, ordered, shares = coverage.everything.copy(), [], _shares(coverage, coverage.everything)
     rates, live = estimate.rates(covered, right, shares[labels]), np.arange(len(drafts))

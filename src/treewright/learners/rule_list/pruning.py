@@ -95,6 +95,8 @@ def _review(
 
 def _joined(drafts: list[Draft], coverage: Coverage) -> list[Draft]:
     """Rules that differ only in one list of categories become one, where no other answer stands between them."""
+    if not any(_lists_categories(test) for draft in drafts for test in draft.tests):
+        return drafts
     joined: list[Draft] = []
     sets: list[Array] = []
     places: dict[object, int] = {}
