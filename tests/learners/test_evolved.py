@@ -3,6 +3,7 @@ import pytest
 
 import treewright as tw
 from tests.random_models import drawn_table
+from treewright.data.evidence import evidence_of
 from treewright.data.make_table import make_table
 from treewright.learners.c45 import C45
 from treewright.learners.evolved import EvolvedTree
@@ -36,7 +37,7 @@ def test_fitness_does_not_reward_memorising():
     X, y = planted(400, 0, flipped=0.5)
     table = make_table(X > 0, y)
     assert (C45().learn(table).answers(table.values) == table.target).mean() > 0.8
-    assert ColumnFitness(table, C45(), 5, 0, 1).accuracy(np.ones(15, bool)) < 0.58
+    assert ColumnFitness(evidence_of(table), C45(), 5, 0, 1).accuracy(np.ones(15, bool)) < 0.58
 
 
 def test_the_networks_rows_teach_the_tree_but_are_not_counted(always_taught):
@@ -50,7 +51,9 @@ def test_the_networks_rows_teach_the_tree_but_are_not_counted(always_taught):
 def test_the_network_is_left_out_where_a_tree_is_exact():
     X = np.random.default_rng(0).integers(10, size=(300, 3))
     tree = tw.EvolvedTreeClassifier(generations=2).fit(X, X[:, 1] > 3).model_
-    assert (tree.n_leaves, tree.used_columns, tree.leaves.values) == (2, (1,), None)
+    untaught = tw.EvolvedTreeClassifier(generations=2, generated_ratio=0).fit(X, X[:, 1] > 3).model_
+    assert (tree.n_leaves, tree.used_columns) == (2, (1,))
+    assert np.array_equal(tree.value, untaught.value)
 
 
 def test_more_rows_bring_back_a_column_that_the_sample_cannot_justify():
@@ -58,6 +61,52 @@ def test_more_rows_bring_back_a_column_that_the_sample_cannot_justify():
     tree = tw.EvolvedTreeClassifier(search_rows=100, generated_ratio=0, generations=3).fit(X, y).model_
     assert tree.used_columns == (2, 7, 11)
     assert tree.counts[0].sum() == 800
+
+
+GENETIC = pytest.mark.parametrize(
+    "estimator", [tw.EvolvedTreeClassifier(generations=1, population_size=6), tw.ClassifierSystem()], ids=repr
+)
+
+
+def flipped(n_rows, seed=0):
+    """The first column gives the class, but for a fifth of the rows."""
+    generator = np.random.default_rng(seed)
+    X = generator.random((n_rows, 5))
+    return X, (X[:, 0] > 0.5) ^ (generator.random(n_rows) < 0.2)
+
+
+@GENETIC
+def test_copying_every_row_gives_the_model_of_the_table(estimator):
+    X, y = flipped(400)
+    expected = estimator.fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(estimator.fit(np.tile(X, (3, 1)), np.tile(y, 3)).predict_proba(X), expected)
+
+
+@GENETIC
+@pytest.mark.parametrize("limits", [(1, 5), (500, 3000)])
+def test_survey_weights_give_a_small_model_that_shows_the_users_counts(estimator, limits):
+    (X, y), weights = flipped(1000), np.random.default_rng(0).integers(*limits, 1000)
+    estimator.fit(X, y, weights)
+    assert estimator.model_.n_nodes <= 13
+    assert estimator.score(*flipped(4000, 1)) > 0.77
+    assert sum(rule["rows"] for rule in tw.to_rules(estimator).records()) == weights.sum()
+
+
+@GENETIC
+def test_a_table_of_counts_gives_the_model_of_its_rows(estimator):
+    cells = np.indices((3, 3, 4, 2)).reshape(4, -1).T
+    counts = np.random.default_rng(0).poisson(8 + 20 * (cells[:, 3] == (cells[:, 0] > cells[:, 1])))
+    rows = np.repeat(cells, counts, axis=0)
+    expected = estimator.fit(rows[:, :3], rows[:, 3]).predict_proba(cells[:, :3])
+    assert np.ptp(expected[:, 0]) > 0.3
+    np.testing.assert_allclose(estimator.fit(cells[:, :3], cells[:, 3], counts).predict_proba(cells[:, :3]), expected)
+
+
+@GENETIC
+def test_no_probability_is_0_or_1(estimator):
+    X = np.random.default_rng(0).random((200, 2))
+    probabilities = estimator.fit(X, (3 * X[:, 0]).astype(int)).predict_proba(X)
+    assert 0 < probabilities.min() < 0.01 and 0.9 < probabilities.max() < 1
 
 
 def test_weights_order_and_threads_change_nothing(always_taught, monkeypatch):

@@ -8,6 +8,7 @@ from tests.shared import needs_shared, shared_table
 from treewright.data.encoding import encode
 from treewright.data.make_table import make_table
 from treewright.learners.rule_list.coverage import Coverage, all_but_each
+from treewright.learners.rule_list.probabilities import smoothed_shares
 from treewright.model.conditions import Among, Interval
 
 pytestmark = pytest.mark.filterwarnings("ignore::treewright.Note")
@@ -18,7 +19,8 @@ def rules_of(X, y, sample_weight=None, **settings):
 
 
 def lines(model):
-    return [line.partition("  #")[0] for line in tw.to_rules(model).lines()]
+    """Without the probabilities and comments."""
+    return [line.partition("  #")[0].partition(" [")[0] for line in tw.to_rules(model).lines()]
 
 
 def two_conjunctions(n_rows=600):
@@ -72,7 +74,9 @@ def test_counts_are_the_real_rows_that_each_rule_answers():
     for position, rule in enumerate(model.rules):
         assert list(rule.counts) == [np.sum(y[matched == position] == label) for label in model.classes]
         weighted = np.array(rule.counts) / [np.sum(y == label) for label in model.classes]
-        assert rule.value == pytest.approx(weighted / weighted.sum())
+        # Balanced classes share the rows evenly, and so do the two rows of the prior.
+        joined = (weighted * len(y) + 2) / len(weighted)
+        assert rule.value == pytest.approx(joined / joined.sum(), abs=1e-3)
 
 
 @pytest.mark.parametrize("most", [1, 2, 4])
@@ -85,7 +89,9 @@ def test_max_rules_counts_the_default(most):
 
 
 def test_noise_gives_the_default_alone():
-    assert lines(rules_of(np.zeros((20, 1)), ["a"] * 8 + ["b"] * 12)) == ["ALWAYS y = b [probability a = 0.4]"]
+    model = rules_of(np.zeros((20, 1)), ["a"] * 8 + ["b"] * 12)
+    assert lines(model) == ["ALWAYS y = b"]
+    assert model.rules[0].value == pytest.approx((0.4, 0.6), abs=0.001)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -124,3 +130,19 @@ def test_as_accurate_as_c45_with_under_half_the_rules():
         ratios.append(len(rules.model_.rules) / tree.model_.n_leaves)
     assert np.mean(gaps) > -0.005
     assert np.mean(ratios) < 0.5
+
+
+def test_a_pure_rule_is_not_certain():
+    X = np.arange(40.0)[:, np.newaxis]
+    probabilities = tw.RuleClassifier().fit(X, X[:, 0] >= 10).predict_proba([[0], [39]])
+    # Two more rows, in the table's proportions of 10.5 to 30.5.
+    assert probabilities[:, 1] == pytest.approx([(2 * 30.5 / 41) / 12, (30 + 2 * 30.5 / 41) / 32], abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_smoothing_keeps_each_rules_commonest_class(seed):
+    counts = np.random.default_rng(seed).poisson(1.5, (40, 4)).astype(float)
+    counts[0, 0] = 10_000
+    shares = smoothed_shares(counts)
+    assert np.array_equal(counts[np.arange(40), shares.argmax(axis=1)], counts.max(axis=1))
+    assert shares.min() > 0 and shares.sum(axis=1) == pytest.approx(1)

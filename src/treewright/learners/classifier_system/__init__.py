@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from treewright._runtime.observers import observer
+from treewright.data.evidence import evidence_of
 from treewright.data.table import Table
 from treewright.genetic.agent import Agent
 from treewright.genetic.checks import check_rate, check_whole
@@ -14,7 +15,7 @@ from treewright.learners.classifier_system.binarize import choose_tests, literal
 from treewright.learners.classifier_system.environment import Environment
 from treewright.learners.classifier_system.episodes import Trainer, Training
 from treewright.learners.classifier_system.shortlist import short_list
-from treewright.learners.distinct_rows import condense
+from treewright.learners.row_sample import sampled_evidence
 from treewright.learners.rule_list.drafts import rule_set
 from treewright.model.rules import RuleSet
 
@@ -60,7 +61,8 @@ class HollandSystem(ClassWeighted):
     )
 
     def _learn(self, table: Table, validation: Table | None) -> RuleSet:
-        sample = condense(table, _MOST_ROWS, self.n_jobs)
+        evidence = evidence_of(table, self.n_jobs)
+        sample = sampled_evidence(table, evidence, _MOST_ROWS, self.n_jobs).table
         tests = choose_tests(sample)
         system = self._system(len(tests), table.schema.n_outputs, cover_draws=3, mutations=1.0)
         n_trials = self.n_trials or self._usual_trials(len(sample), system)
@@ -68,7 +70,7 @@ class HollandSystem(ClassWeighted):
         if report := observer("messages"):
             report(sample, tests, messages)
         population = study(messages, sample.target, sample.learning_weights, system, n_trials, self.generator())
-        return rule_set(table, short_list(population, tests, sample, self.rule_penalty))
+        return rule_set(table, short_list(population, tests, sample, self.rule_penalty), evidence.table.weights.sum())
 
     @staticmethod
     def _usual_trials(n_rows: int, system: Settings) -> int:

@@ -6,15 +6,18 @@ import numpy as np
 
 from treewright._runtime.arrays import Array, frozen
 from treewright._runtime.progress import progress
+from treewright.data.evidence import Evidence, counting_rows, evidence_of
+from treewright.data.resampling import Folds
 from treewright.data.table import Table
 from treewright.genetic.evolution import evolve
 from treewright.growth.exact.ranking import rank_table
 from treewright.learners.base import ClassWeighted, number, setting, settings, whole
 from treewright.learners.c45 import C45
-from treewright.learners.distinct_rows import condense
 from treewright.learners.evolved.columns import ColumnFitness, first_population, narrowed, tested_columns, weight_right
 from treewright.learners.evolved.network import generated_rows
+from treewright.learners.row_sample import sampled_evidence
 from treewright.model.tree import Tree
+from treewright.pruning.shrinkage import short_probabilities, shrunk
 
 # Many light rows trace the network's boundaries better than a few heavy ones. A power of two adds up exactly.
 _GENERATED_WEIGHT = 1 / 8
@@ -48,13 +51,21 @@ class EvolvedTree(ClassWeighted):
     max_depth: int | None = setting(default=None, help="The maximum depth of the tree.", allowed=whole(0))
 
     def _learn(self, table: Table, validation: Table | None) -> Tree:
-        generator, sample = self.generator(), condense(table, self.search_rows, self.n_jobs)
-        columns = self._choose_columns(table, sample, generator)
-        if not len(columns):
-            return C45(max_depth=0).learn_ranked(rank_table(table), None)
-        chosen, sample = narrowed(table, columns), narrowed(sample, columns)
-        if self.generated_ratio and self._network_helps(sample, generator):
-            tree = self._taught_tree(chosen, sample, generator)
+        generator, evidence = self.generator(), evidence_of(table, self.n_jobs)
+        sample = sampled_evidence(table, evidence, self.search_rows, self.n_jobs)
+        columns = self._choose_columns(table, evidence, sample, generator)
+        if len(columns):
+            tree = self._tree_on(columns, evidence.table, sample, generator)
+        else:
+            tree = C45(max_depth=0).learn_ranked(rank_table(evidence.table), evidence.table.weights)
+        # The probabilities come from all that the tree learnt from, but the counts shown are of the user's rows.
+        probabilities = short_probabilities(shrunk(tree).leaf_answers().dense())
+        return replace(tree, leaves=tree.count(counting_rows(table)).with_values(probabilities))
+
+    def _tree_on(self, columns: Array, table: Table, sample: Evidence, generator: np.random.Generator) -> Tree:
+        chosen, searched = narrowed(table, columns), narrowed(sample.table, columns)
+        if self.generated_ratio and self._network_helps(searched, sample.folds(_TRIAL_FOLDS, generator), generator):
+            tree = self._taught_tree(chosen, searched, generator)
         else:
             tree = self._plain_tree(chosen)
         original = frozen(np.where(tree.is_leaf, 0, columns[tree.splits.column]), np.int32)
@@ -64,13 +75,16 @@ class EvolvedTree(ClassWeighted):
         return C45(max_depth=self.max_depth, n_jobs=n_jobs)
 
     def _plain_tree(self, table: Table) -> Tree:
-        return self._c45(self.n_jobs).learn_ranked(rank_table(table, self.n_jobs), None)
+        # Ranking would scale up weights that average under 1, and so overstate the evidence.
+        return self._c45(self.n_jobs).learn_ranked(rank_table(table, self.n_jobs), table.weights)
 
-    def _choose_columns(self, table: Table, sample: Table, generator: np.random.Generator) -> Array:
-        n_columns = len(sample.schema.columns)
-        if not n_columns or sample.target.min() == sample.target.max():
+    def _choose_columns(
+        self, table: Table, evidence: Evidence, sample: Evidence, generator: np.random.Generator
+    ) -> Array:
+        n_columns = len(table.schema.columns)
+        if not n_columns or not np.ptp(sample.table.target):
             return np.zeros(0, np.int64)
-        tested, seed = tested_columns(self._plain_tree(sample)), int(generator.integers(1 << 31))
+        tested, seed = tested_columns(self._plain_tree(sample.table)), int(generator.integers(1 << 31))
         fitness = ColumnFitness(sample, self._c45(), self.n_folds, seed, self.n_jobs)
         initial = first_population(tested, n_columns, self.population_size, generator)
         fitness.set_price(initial[0], self.column_penalty)
@@ -87,20 +101,19 @@ class EvolvedTree(ClassWeighted):
             random_state=generator,
         )
         mask = fitness.polish(found.best, np.flatnonzero(found.best)[::-1])
-        if max(table.weights.sum(), len(table)) > 1.1 * sample.weights.sum():
+        if evidence.n_units > 1.1 * sample.n_units:
             # More rows can show the worth of a column that a sample cannot.
-            larger = condense(table, _REFINING_FACTOR * self.search_rows, self.n_jobs)
+            larger = sampled_evidence(table, evidence, _REFINING_FACTOR * self.search_rows, self.n_jobs)
             fitness = ColumnFitness(larger, self._c45(), _TRIAL_FOLDS, seed, self.n_jobs)
             fitness.set_price(mask, self.column_penalty)
             mask = fitness.polish(mask, tested)
         return np.flatnonzero(mask)
 
-    def _network_helps(self, sample: Table, generator: np.random.Generator) -> bool:
+    def _network_helps(self, sample: Table, folds: Folds, generator: np.random.Generator) -> bool:
         """Whether its rows make the tree better on rows that neither saw. They do not where a tree is near exact."""
-        ranked = rank_table(sample)
-        sample, advantage = ranked.table, 0.0
-        with progress("Trying the network", _TRIAL_FOLDS) as advance:
-            for train, held_out in ranked.sampler().folds(_TRIAL_FOLDS, generator):
+        advantage = 0.0
+        with progress("Trying the network", len(folds)) as advance:
+            for train, held_out in folds:
                 rest = sample.part(train)
                 advantage += weight_right(self._taught_tree(rest, rest, generator), sample, held_out)
                 advantage -= weight_right(self._plain_tree(rest), sample, held_out)
@@ -108,7 +121,7 @@ class EvolvedTree(ClassWeighted):
         return advantage > 0
 
     def _taught_tree(self, table: Table, sample: Table, generator: np.random.Generator) -> Tree:
-        """C4.5 on real and generated rows. Probabilities come from both, but the counts shown are of real rows."""
+        """C4.5 on the real rows, and on rows that a network of the sample labels."""
         n_rows = min(int(self.generated_ratio * sample.weights.sum() / _GENERATED_WEIGHT) + 1, _MOST_GENERATED)
         extra = generated_rows(sample, n_rows, self.hidden_units, generator)
         both = replace(
@@ -119,7 +132,5 @@ class EvolvedTree(ClassWeighted):
             groups=None,
             times=None,
         )
-        real = table.weights / min(table.weights.mean(), 1)
-        weights = np.concatenate((real, extra.weights * _GENERATED_WEIGHT))
-        tree = self._c45(self.n_jobs).learn_ranked(rank_table(both, self.n_jobs), weights)
-        return replace(tree, leaves=tree.count(table, real).with_values(tree.value[tree.is_leaf]))
+        weights = np.concatenate((table.weights, extra.weights * _GENERATED_WEIGHT))
+        return self._c45(self.n_jobs).learn_ranked(rank_table(both, self.n_jobs), weights)

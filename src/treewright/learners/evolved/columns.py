@@ -8,6 +8,7 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_map
+from treewright.data.evidence import Evidence
 from treewright.data.table import Table
 from treewright.growth.exact.ranking import rank_table
 from treewright.learners.c45 import C45
@@ -36,11 +37,10 @@ def weight_right(tree: Tree, table: Table, held_out: Array) -> float:
 class ColumnFitness:
     """Cross-validated accuracy, less a price for each column. A set of columns is judged only once."""
 
-    def __init__(self, table: Table, learner: C45, n_folds: int, seed: int, n_jobs: int | None) -> None:
-        ranked = rank_table(table)
-        self.table, self.learner = ranked.table, learner
-        self.n_jobs = n_jobs if table.values.size > _CELLS_WORTH_THREADS else 1
-        self.folds = list(ranked.sampler().folds(n_folds, seed))
+    def __init__(self, evidence: Evidence, learner: C45, n_folds: int, seed: int, n_jobs: int | None) -> None:
+        self.table, self.learner = evidence.table, learner
+        self.n_jobs = n_jobs if self.table.values.size > _CELLS_WORTH_THREADS else 1
+        self.folds = list(evidence.folds(n_folds, seed))
         self.tested_weight = sum(float(self.table.part(fold.test).learning_weights.sum()) for fold in self.folds)
         self.price = 0.0
         self._known: dict[bytes, float] = {}

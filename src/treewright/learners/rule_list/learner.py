@@ -40,8 +40,9 @@ class RuleList(ClassWeighted):
     def _learn(self, table: Table, validation: Table | None) -> RuleSet:
         given = rank_table(table, self.n_jobs)
         tree = self._c45(given.observations.scale).learn_ranked(given.on_scale_of_evidence(), None)
+        n_observations = given.table.weights.sum() / given.observations.scale
         if tree.n_leaves == 1:
-            return rule_set(table, [Draft((), 0)])
+            return rule_set(table, [Draft((), 0)], n_observations)
         coverage, pessimist = Coverage(given.table, given.observations.scale), Pessimist(self.confidence)
         noise = float(training_loss(tree)[tree.is_leaf].sum())
         specific = list(paths(tree, MOST_PATHS))
@@ -55,7 +56,7 @@ class RuleList(ClassWeighted):
             advance(len(specific) / 2)
             prices = Prices(rule=_PRICE + noise * _PRICE_OF_NOISE, test=_PRICE, standard_errors=1.0)
             best = prune(ordered, coverage, prices, self.max_rules and self.max_rules - 1)
-        return rule_set(table, best.with_default)
+        return rule_set(table, best.with_default, n_observations)
 
     def _c45(self, scale: float) -> C45:
         """`min_samples_leaf` counts the user's weight, but copies cannot make up the usual two rows."""
