@@ -1,8 +1,11 @@
 """From a raw table to the smallest tree model that is accurate, explained and portable."""
 
+import sys
 from typing import TYPE_CHECKING
 
+from treewright._runtime.forks import watch_forks
 from treewright._runtime.lazy import lazy_names, provide
+from treewright._runtime.streams import let_models_print
 
 __version__ = "0.1.0"
 
@@ -79,3 +82,6 @@ provide(
     dask_predict="distributed.prediction:predict",
     dask_predict_proba="distributed.prediction:predict_proba",
 )
+
+let_models_print(sys.stdout)
+watch_forks()

@@ -1,5 +1,6 @@
 """Saving whatever a user passes as a model."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from treewright._runtime.files import PathLike
@@ -13,4 +14,7 @@ def save(model: Any, path: PathLike) -> None:
     Saving an incremental estimator also writes its training rows. Save its `model_` to leave them out.
     """
     state = model if isinstance(model, LearningState) else getattr(model, "learning_state_", None)
-    write_model(state or LearningState(as_model(model), {}, {}), path)
+    # An estimator that was loaded to go on learning must not undo what another has saved since.
+    version = getattr(model, "_file_version", None)
+    with version.saving_to(path) if version else nullcontext():
+        write_model(state or LearningState(as_model(model), {}, {}), path)

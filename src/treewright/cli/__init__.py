@@ -8,12 +8,13 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from treewright import __version__
 from treewright._runtime.errors import Note, TreewrightError, suggestion
 from treewright._runtime.progress import log_progress
+from treewright._runtime.streams import EscapingStream, is_closed_pipe
 from treewright.cli.watchdog import exit_at_ctrl_c
 
 COMMANDS = {
@@ -56,20 +57,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with _plain_notes():
+        with _plain_notes(), _escaping_on_a_terminal():
             status = _dispatch(sys.argv[1:] if arguments is None else list(arguments))
             sys.stdout.flush()
             return status
     except KeyboardInterrupt:
         return _stop("interrupted.", _INTERRUPTED)
-    except BrokenPipeError:
-        _discard_output()
-        return _PIPE_CLOSED
     except TreewrightError as error:
         return _stop(str(error), _FAILED)
     except OSError as error:
         if error.filename is None:
             _discard_output()
+        if is_closed_pipe(error):
+            return _PIPE_CLOSED
         return _stop(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.", _FAILED)
     except MemoryError:
         return _stop("There is not enough memory. Use fewer rows or columns, or a smaller model.", _FAILED)
@@ -131,6 +131,19 @@ def _discard_output() -> None:
     """Python flushes standard output again as it exits, which would fail again and print a traceback."""
     if sys.stdout is sys.__stdout__:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+@contextmanager
+def _escaping_on_a_terminal() -> Iterator[None]:
+    """Exports and CSV hold labels as they are, and a terminal would obey a control character in one."""
+    if not (isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.isatty()):
+        yield
+        return
+    terminal = EscapingStream(sys.stdout.buffer)
+    with redirect_stdout(io.TextIOWrapper(terminal, "utf-8", "backslashreplace", write_through=True)):
+        yield
+    if terminal.has_escaped:
+        _tell("Control characters in names or labels are shown escaped. To keep them as they are, use --output.")
 
 
 @contextmanager

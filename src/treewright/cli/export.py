@@ -15,7 +15,6 @@ from treewright.cli.options import ModelFile, Output, split_names
 from treewright.cli.printing import emit, tell
 from treewright.cli.reading import Reading, load_model
 from treewright.views.captions import counted
-from treewright.views.phrases import printable
 
 if TYPE_CHECKING:
     from treewright.export.sql.select import Outputs
@@ -128,7 +127,7 @@ def command(
     if check and not address:
         _check_file(model, export.checker(), Path(check), reading)
     if isinstance(export.content, str):
-        emit(_for_terminal(export.content) if output is None and sys.stdout.isatty() else export.content, output)
+        emit(export.content, output)
     elif output is None:
         sys.stdout.buffer.write(export.content)
     else:
@@ -136,14 +135,6 @@ def command(
             file.write(export.content)
     if export.remark:
         tell(export.remark)
-
-
-def _for_terminal(text: str) -> str:
-    """SQL holds a label as it is, and a terminal would obey an escape character in one."""
-    shown, n_escaped = re.subn(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: printable(found[0]), text)
-    if n_escaped:
-        tell("Control characters in names or labels are shown escaped. For an export that runs, use --output.")
-    return shown
 
 
 def _form_of(output: Path | None) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from typer import Argument, Option
 
 from treewright._runtime.errors import TreewrightError
+from treewright._runtime.shared_files import FileVersion
 from treewright.cli.jit_policy import note_size
 from treewright.cli.options import check_output
 from treewright.cli.printing import tell
@@ -18,7 +19,7 @@ from treewright.learners.incremental import teaching
 from treewright.learners.incremental.memory import Memory
 from treewright.learners.updating import memory_of
 from treewright.model.splits import HYPERPLANE, SPREAD, branch_of
-from treewright.model.storage import load_state
+from treewright.model.storage import LearningState, load_state
 from treewright.model.tree import Tree
 from treewright.saving import save
 
@@ -33,10 +34,13 @@ def command(
     grows a branch. Type ? where you do not know. Each answer is saved at once, so you can stop at any time.
     """
     check_output(model_file)
+    version = FileVersion(model_file)
     try:
         if not model_file.expanduser().exists():
             say(f"{model_file} is new. Think of a first case.")
-            save(teaching.first_tree(target, ask_label(None, "What is it?")), model_file)
+            tree = teaching.first_tree(target, ask_label(None, "What is it?"))
+            with version.saving_to(model_file):
+                save(tree, model_file)
         while True:
             lesson = _Lesson(model_file)
             say("Think of a case.")
@@ -53,7 +57,7 @@ class _Lesson:
     """One case, from the first question to the correction."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.state = path, load_state(path)
+        self.path, self.version, self.state = path, FileVersion(path), load_state(path)
         if not isinstance(self.state.model, Tree) or not self.state.model.schema.is_classification:
             raise TreewrightError(f"{path} is not a single tree of classes, and only those can be taught. Fit one.")
         self.tree = self.state.model
@@ -87,9 +91,14 @@ class _Lesson:
             node = max(children, key=tree.weight.item) if branch == SPREAD else children[branch]
         return node
 
+    def _save(self, model: Tree | LearningState) -> None:
+        # No lock is held while the person thinks, so another command may have saved the file.
+        with self.version.saving_to(self.path):
+            save(model, self.path)
+
     def _keep(self, tree: Tree) -> None:
         before = self.state.model.provenance
-        save(replace(tree, provenance=before if "updated" in before.steps[-1:] else before.after("updated")), self.path)
+        self._save(replace(tree, provenance=before if "updated" in before.steps[-1:] else before.after("updated")))
         self.tree = tree
 
     def _grow_branch(self, leaf: int, label: Label, guess: Label) -> None:
@@ -148,14 +157,14 @@ class _Lesson:
             if math.isnan(own):
                 return say("Then they share a leaf, which answers with the commoner.")
             values = np.where(alike, np.where(table.target == table.target[-1], own, 1 - own), np.nan)
-            save(Memory(memory.learner, memory.rows.with_column(question, teaching.NO_YES, values)).state(), self.path)
+            self._save(Memory(memory.learner, memory.rows.with_column(question, teaching.NO_YES, values)).state())
         say(f"Learnt {label}.")
 
     def _keep_row(self, label: Label) -> Memory:
         memory, columns = memory_of(self.state, self.path), self.tree.schema.columns
         known = {columns[at].name: columns[at].decode(value) for at, value in self.answers.items()}
         memory.rows.add([{name: known.get(name) for name in memory.rows.inputs.names}], [label])
-        save(memory.state(), self.path)
+        self._save(memory.state())
         return memory
 
 

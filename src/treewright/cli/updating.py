@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from treewright._runtime.errors import TreewrightError
+from treewright._runtime.shared_files import locked
 from treewright.cli.jit_policy import note_file
 from treewright.cli.options import split_names
 from treewright.cli.printing import accuracy_text, emit, emit_json, tell
@@ -31,7 +32,8 @@ def add_rows(
     model_file: Path, data: Path, output: Path, training: Training, reading: Reading, full: bool, as_json: bool
 ) -> None:
     note_file(data)
-    done = update_file(model_file, str(data), output, weight=training.weight, **reading.given)
+    with locked(output):
+        done = update_file(model_file, str(data), output, weight=training.weight, **reading.given)
     model, updates = done.model, (done, *done.others)
     if as_json:
         first, *others = (each._asdict() | {"model": size(each.model), "others": []} for each in updates)
