@@ -27,6 +27,7 @@ TOPICS = {
     "Making a model smaller": {"pruning", "ensemble"},
     "Changing and monitoring a model": {"advice", "upkeep"},
     "Exporting": {"export"},
+    "Compiling ahead of time": {"_runtime"},
 }
 OPENING = """\
 # API reference

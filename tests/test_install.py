@@ -117,13 +117,14 @@ def test_the_main_job_needs_no_extra_and_a_missing_one_names_its_command(install
 
 def test_kernels_compile_where_no_cache_can_be_written(installed, tmp_path):
     # Nobody can make a folder where a file stands, whereas root would ignore permissions.
-    (installed / "treewright" / "data" / "__pycache__").touch()
+    (installed / "treewright" / "__pycache__").touch()
     blocked = tmp_path / "blocked"
     blocked.touch()
     script = (
         "import numpy as np; from treewright.data import ranks;"
         "print(ranks.rank_columns(np.array([[7.0], [3.0]]), np.zeros(1, np.int64))[0].tolist());"
-        "compiled = ranks._rank_by_counting.compiled; print(len(compiled.signatures), compiled.stats.cache_path)"
+        "from treewright._runtime import code_cache, jit;"
+        "print(any(kernel.compiled.signatures for kernel in jit.KERNELS), code_cache.writable_folder())"
     )
     folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    assert run_script(script, installed, tmp_path, NUMBA_DISABLE_JIT="0", **folders) == "[[2, 1]]\n1 None\n"
+    assert run_script(script, installed, tmp_path, NUMBA_DISABLE_JIT="0", **folders) == "[[2, 1]]\nTrue None\n"

@@ -22,6 +22,7 @@ __all__, __getattr__, __dir__ = lazy_names(
     {
         "": ["concepts", "distributed", "diversity", "genetic", "information", "plots"],
         "_runtime.errors": ["Note", "TreewrightError"],
+        "_runtime.precompiling": ["precompile"],
         "advice.advise": ["advise"],
         "attribution.reason_codes": ["reasons"],
         "attribution.shap_values": ["shap_values"],

@@ -14,12 +14,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from treewright._runtime import background, code_cache
+from treewright._runtime.digests import digest_of
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Uncompiled work allowed to a short job: about what loading, or else compiling, would have cost.
 _SECONDS_BEFORE_LOADING = 0.2
 _SECONDS_BEFORE_COMPILING = 5.0
-_SECONDS_BEFORE_GIVING_UP = 20.0
+_SECONDS_BEFORE_GIVING_UP = 25.0
+# A background compiler slows the job beside it, so it starts at the end unless the job proves long.
+_SECONDS_BEFORE_SHARING_THE_MACHINE = 8.0
 
 _NEVER_COMPILE = os.environ.get("NUMBA_DISABLE_JIT") == "1"
 _uncompiled_seconds: float | None = None
@@ -89,13 +94,17 @@ class Kernel:
         return self.function.__name__
 
     @functools.cached_property
+    def cache_name(self) -> str:
+        return f"{self.function.__name__}_{digest_of(self.function)}"
+
+    @functools.cached_property
     def compiled(self) -> Callable[..., Any]:
         """The Numba dispatcher, for callers to whom a microsecond matters."""
         if _NEVER_COMPILE:
             return self.uncompiled
         from treewright._runtime.compiler import make_dispatcher
 
-        return make_dispatcher(self.function)
+        return make_dispatcher(self.function, self.cache_name)
 
     def uncompiled(self, *arguments: Any) -> Any:
         return self.function(*map(_as_views, arguments))
@@ -123,15 +132,24 @@ class Kernel:
     def _better_uncompiled(self, seconds: float, arguments: tuple[Any, ...]) -> bool:
         if seconds < _SECONDS_BEFORE_LOADING or _NEVER_COMPILE:
             return True
-        from treewright._runtime.compiler import compile_in_background
-        from treewright._runtime.numba_internals import is_known_to_need_compiling
+        if "compiled" in vars(self) or code_cache.has_entries(self.cache_name):
+            from treewright._runtime.compiler import needs_compiling
 
-        if not is_known_to_need_compiling(self.compiled):
-            return False
+            if not needs_compiling(self.compiled, arguments):
+                return False
+        if code_cache.writable_folder() is None:
+            return seconds < _SECONDS_BEFORE_COMPILING
+        background.note_call(self, arguments)
+        if seconds >= _SECONDS_BEFORE_SHARING_THE_MACHINE:
+            background.compile_noted()
         # While another process compiles, carrying on is never slower than waiting for it.
-        in_background = compile_in_background(self, self.compiled, arguments)
-        return seconds < (_SECONDS_BEFORE_GIVING_UP if in_background else _SECONDS_BEFORE_COMPILING)
+        return seconds < _SECONDS_BEFORE_GIVING_UP
+
+
+# Those of the modules imported so far.
+KERNELS: list[Kernel] = []
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
-    return Kernel(function)
+    KERNELS.append(Kernel(function))
+    return KERNELS[-1]

@@ -1,12 +1,19 @@
-"""Every use of Numba that its documentation does not cover. Each only saves time.
+"""Every use of Numba that its documentation does not cover.
 
 They apply to the releases that they were tested with. On any other, kernels compile and load in Numba's usual way.
 """
 
 import functools
+import hashlib
+import pickle
+import sys
 from typing import Any
 
+import llvmlite
 import numba
+
+from treewright._runtime import code_cache
+from treewright._runtime.processors import portable_processors
 
 TESTED_RELEASES = {(0, 68)}
 ENABLED = tuple(map(int, numba.__version__.split(".")[:2])) in TESTED_RELEASES
@@ -22,22 +29,63 @@ def helper_options() -> dict[str, Any]:
     return {"pipeline_class": _helper_compiler()} if ENABLED else {}
 
 
-def load_without_registries(dispatcher: Any) -> None:
-    """Numba imports all its typing rules, and SciPy, before loading from the cache. Only compiling needs them."""
-    if ENABLED:
-        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+def use_own_cache(dispatcher: Any, name: str, options: dict[str, Any]) -> None:
+    dispatcher._cache = _KernelCache(name, options, dispatcher.targetctx.codegen().magic_tuple())
 
 
-def cache_folder(dispatcher: Any) -> str | None:
-    """None if there is none, or it is not known."""
-    return dispatcher.stats.cache_path if ENABLED else None
+def is_absent(dispatcher: Any, signature: Any) -> bool:
+    """Whether the cache is known to hold no code that this processor can run."""
+    return ENABLED and dispatcher._cache.stored(signature) is None
 
 
-def is_known_to_need_compiling(dispatcher: Any) -> bool:
-    """Whether a call would compile, because nothing is loaded or cached."""
-    if not ENABLED or dispatcher.signatures:
-        return False
-    return not (cache_folder(dispatcher) and dispatcher._cache._cache_file._load_index())
+class _KernelCache:
+    """Stands in for a dispatcher's cache.
+
+    Numba's own fails on a damaged file or a full disk, and ignores code in a read-only folder or for another processor.
+    It also imports all its typing rules, and SciPy, before loading, though only compiling needs them.
+    """
+
+    cache_path = None
+
+    def __init__(self, name: str, options: dict[str, Any], target: tuple[str, str, str]) -> None:
+        self.name, self.options = name, options
+        self.system, self.processor = target[0], target[1:]
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        from numba.core.compiler import CompileResult
+
+        content = self.stored(signature)
+        return content and CompileResult._rebuild(target_context, *pickle.loads(content))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        from numba.core.serialize import dumps
+
+        # Such code holds addresses in this process.
+        if not result.library.has_dynamic_globals:
+            code_cache.write(self.name, self._variant(signature, self.processor), dumps(result._reduce()))
+
+    def stored(self, signature: Any) -> bytes | None:
+        """The code for this very processor, or else what `treewright compile` made for its family."""
+        folders = code_cache.folders()
+        content = code_cache.read(self.name, self._variant(signature, self.processor), folders)
+        for family in portable_processors():
+            variant = self._variant(signature, (family, ""))
+            content = content or code_cache.read(self.name, variant, [*folders, code_cache.PACKAGE_FOLDER])
+        return content
+
+    def _variant(self, signature: Any, processor: tuple[str, ...]) -> str:
+        versions = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), numba.__version__, llvmlite.__version__
+        options = self.options, numba.config.BOUNDSCHECK, numba.config.OPT
+        key = describe(signature), versions, options, self.system, processor
+        return hashlib.sha256(repr(key).encode()).hexdigest()[:20]
+
+
+def describe(types: Any) -> str:
+    """Argument types as text. Numba's own names for them leave out the fields of a named tuple."""
+    if not isinstance(types, tuple | numba.types.BaseTuple):
+        return str(types)
+    labels = [f"{field}=" for field in getattr(types, "fields", ())] or [""] * len(types)
+    return f"({', '.join(label + describe(member) for label, member in zip(labels, types, strict=True))})"
 
 
 @functools.cache

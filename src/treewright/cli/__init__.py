@@ -42,6 +42,7 @@ COMMANDS = {
     "teach": "Correct a tree by answering its questions.",
     "plot": "Draw decision regions, or the pruning curve.",
     "example": "Write an example table to try.",
+    "compile": "Compile every feature ahead of time, as for a container image.",
 }
 
 _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from treewright._runtime.background import compile_noted
 from treewright._runtime.jit import short_job
 
 _MOST_CELLS = 40_000
@@ -16,6 +17,7 @@ def small_until_shown_large() -> Iterator[None]:
     with _short:
         _short.enter_context(short_job())
         yield
+    compile_noted()
 
 
 def note_size(cells: int) -> None:

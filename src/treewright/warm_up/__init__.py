@@ -1,0 +1,1 @@
+"""Reaching every kernel through the public features, which is what `precompile` runs."""
