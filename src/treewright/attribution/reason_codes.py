@@ -26,10 +26,11 @@ _BLOCK_CELLS = 1 << 18
 
 
 def reasons(model: Any, X: Any, n: int = 3, *, positive: Any = None, n_jobs: int | None = None) -> "polars.DataFrame":
-    """For each row, the `n` columns that push it most towards the positive class, in words, by their SHAP values.
+    """Give each row its `n` main reason codes: the columns whose SHAP values push it most towards the positive class.
 
-    The frame has the columns `reason_1`, `reason_2`, ..., which are null where fewer columns push that way. With more
-    than two classes and no `positive`, they are reasons for the row's own answer. For a regression, they raise it.
+    The result is a frame of text with the columns `reason_1`, `reason_2` and so on. A reason is null if fewer columns
+    push that way. With more than two classes and no `positive`, the reasons are for the class predicted for the row. In
+    a regression, they are the columns that raise the prediction.
     """
     model = as_model(model)
     return ReasonCodes(model, n, positive).frame(encoded_rows(model, X), n_jobs)

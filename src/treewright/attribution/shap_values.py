@@ -29,9 +29,10 @@ _COLUMNS_PRINTED = 12
 
 
 def shap_values(model: Any, X: Any, *, positive: Any = None, n_jobs: int | None = None) -> "ShapValues":
-    """Exact path-dependent TreeSHAP values of a tree, a forest or a boosted model, for each row and column.
+    """Compute exact path-dependent TreeSHAP values of a tree, forest or boosted model, for each row and column.
 
-    They are of one class if `positive` names it, and otherwise of `classes[1]` where there are two, or of every class.
+    The values explain the class that `positive` names. By default they explain `classes[1]` if there are two classes,
+    and every class if there are more.
     """
     model = as_model(model)
     output = output_of(model, positive)

@@ -108,10 +108,11 @@ class Evaluation:
 def evaluate(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, positive: Any = None, group: str | int | None = None
 ) -> Evaluation:
-    """A model's scores on labelled rows, with 95% intervals, and whether it beats the best constant answer.
+    """Score a model on labelled rows, with 95% intervals, and say whether it beats the best constant prediction.
 
-    `positive` is the class that AUC, average precision, lift and calibration speak of; with two, the rarer by default.
-    `group` names a column whose rows are not independent, if it is not the one that the model was fitted with.
+    `positive` is the class for which AUC, average precision, lift and calibration are computed. With two classes it is
+    by default the rarer. `group` names a column whose rows are not independent, if that differs from the group that the
+    model was fitted with.
     """
     model = one_answer(as_model(model), getattr(y, "name", None))
     table = table_with_all(model.schema, model.used_columns, X, y, sample_weight, group)

@@ -39,9 +39,10 @@ class Explanation(Findings):
 
 
 def explain(model: Any, row: Any, *, positive: Any = None) -> Explanation:
-    """Why a model answers as it does for one row: a dict, a sequence in column order, or a frame of one row.
+    """Explain a model's prediction for one row, given as a dict, a sequence in column order or a frame of one row.
 
-    The text speaks of the class `positive`: by default the rarer of two, or else the one answered.
+    The text describes the probability of the class `positive`. By default that is the rarer of two classes, or the
+    predicted class if there are more.
     """
     model = as_model(model)
     schema = model.schema

@@ -86,10 +86,10 @@ def importances(
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Importances:
-    """Each column's importance by impurity and, if labelled rows are given, by permutation on at most `max_rows`.
+    """Compute each column's impurity importance and, if you pass labelled rows, its permutation importance.
 
-    Give rows that the model was not fitted on: on its own rows, permutation also credits what it learnt by heart.
-    With more than two classes, `positive` measures importance to that class alone.
+    Pass held-out rows, because on training rows permutation also credits what the model has memorised. At most
+    `max_rows` of them are used. With more than two classes, `positive` measures importance for that class alone.
     """
     model = as_model(model)
     if (X is None) != (y is None):

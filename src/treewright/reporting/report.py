@@ -41,12 +41,13 @@ def report(
     title: str | None = None,
     held_out: bool | None = None,
 ) -> Report:
-    """A model's report as one HTML page that needs no network. It is also written to `path`, if given.
+    """Build a report on a model as one self-contained HTML page, and write it to `path` if that is given.
 
-    `X` and `y` may be new rows, or those that the model was fitted on: its accuracy is then measured by fitting its
-    learner again in folds. Where it cannot be told which they are, the page says so. `held_out` says whether the rows
-    are new, in place of the model's own record. `positive` is the class that the page speaks of; with two, the rarer
-    by default.
+    `X` and `y` may be new rows or the training rows. With the training rows, accuracy is estimated by cross-validating
+    the model's learner. The model's own record tells the two apart, and the page says so if it cannot. Set `held_out`
+    to say yourself whether the rows are new.
+
+    `positive` is the class that the page describes. With two classes it is by default the rarer.
     """
     fitted = as_model(model)
     if (X is None) != (y is None):

@@ -22,13 +22,14 @@ TRACED_LEARNERS = (*TREE_LEARNERS, "incremental", "evolved", "classifier-system"
 def trace(
     estimator: Any, X: Any, y: Any = None, *, limit: int = DEFAULT_LIMIT, max_lines: int = DEFAULT_LINES, **options: Any
 ) -> Trace:
-    """Learn afresh with the estimator's settings, and return the working, step by step. The estimator is not changed.
+    """Fit a copy of an estimator, and return its working step by step.
 
-    It may be ID3, C4.5, CART, the incremental or the evolved tree, the classifier system or a `VersionSpace`. `options`
-    are those of its `fit`. For the classifier system, `X` may be an environment, with the options of `fit_environment`.
-    `trace(genetic.evolve, fitness, n_bits, **options)` traces the genetic algorithm.
+    The estimator may be ID3, C4.5, CART, the incremental tree, the evolved tree, the classifier system or a
+    `VersionSpace`, and `options` are passed to its `fit`. For the classifier system, `X` may be an environment, with
+    the options of `fit_environment`. `trace(genetic.evolve, fitness, n_bits, **options)` traces the genetic algorithm.
 
-    At most `limit` nodes, rows, generations or turns are shown, with `max_lines` in each of their tables.
+    The trace shows at most `limit` nodes, rows, generations or turns, and at most `max_lines` lines in each of their
+    tables.
     """
     bounds, learner = checked_bounds(limit, max_lines), learner_of(estimator)
     if learner is None:

@@ -127,10 +127,11 @@ class Difference:
 
 
 def difference(a: Any, b: Any, X: Any = None, *, positive: Any = None) -> Difference:
-    """Where two models disagree, in their answers or their probabilities, and with `X` on how many rows.
+    """Find the regions in which two models give different predictions or probabilities.
 
-    Two trees are compared exactly, leaf against leaf, and need no rows. For other models, a small tree is fitted to
-    the change on `X`, and its leaves are the regions.
+    Two trees are compared exactly, leaf against leaf, and need no rows. Other models need `X`: a small tree is fitted
+    to the change in their predictions, and its leaves are the regions. With `X`, the result also counts the rows that
+    are affected.
     """
     a, b = original(as_model(a)), original(as_model(b))
     schema = common_schema(a, b)

@@ -137,7 +137,7 @@ def _of_how_many(total: int) -> str:
 
 
 def drift(model: Any, X: Any) -> Drift:
-    """Which tested columns and segments of these rows differ from training, and by how much. It needs no labels."""
+    """Measure how far these rows differ from the training rows, by tested column and by segment. It needs no labels."""
     model = original(as_model(model))
     return drift_of(model, encode(model.schema, X, model.used_columns))
 

@@ -41,12 +41,14 @@ def edit(
     y: Any = None,
     sample_weight: Any = None,
 ) -> Tree:
-    """A tree with one test changed. The one given is not changed.
+    """Return a copy of a tree with one test changed.
 
-    `at` names the test: as it is printed, by its column if that is tested once, or by two leaves that it parts, such
-    as `(3, 4)`. By default it is the first. `threshold` moves it. `split` replaces it with another, such as
-    "income <= 40000", or splits the one leaf that `at` numbers. `close` makes it and all below it one leaf.
-    With `X` and `y`, which `split` needs, the leaves are then refitted.
+    `at` names the test, and is the root by default. Give the test as it is printed, or its column if that is tested
+    only once, or two leaves that it separates, such as `(3, 4)`.
+
+    `threshold` moves the test. `split` replaces it with another, such as "income <= 40000", or splits the leaf whose
+    number is `at`. `close` turns the test's whole subtree into one leaf. If you pass `X` and `y`, which `split`
+    requires, the leaves are then refitted on them.
     """
     model = _one_tree(as_model(tree))
     if (threshold is not None) + (split is not None) + bool(close) != 1:

@@ -31,10 +31,10 @@ _PRIOR_ROWS = 2.0
 
 
 def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Model:
-    """A tree, forest, boosted sum or rule list with the same splits, and leaves estimated from these rows alone.
+    """Return a copy of a tree, forest, boosted model or rule list with its leaves estimated from these rows alone.
 
-    Probabilities are smoothed, and so are never 0 or 1. A leaf that no row reaches answers as the branch above it.
-    Advice stays as it was written, and the model behind it is refitted. The model given is not changed.
+    The splits stay the same. Probabilities are smoothed, so they are never 0 or 1. A leaf that no row reaches predicts
+    as the branch above it does. Advice stays as it was written, and the model behind it is refitted.
     """
     model = as_model(model)
     return refit_table(model, table_with_all(model.schema, model.used_columns, X, y, sample_weight))

@@ -43,10 +43,11 @@ class Segments(NamedTuple):
 def segments(
     tree: Any, X: Any = None, y: Any = None, *, sample_weight: Any = None, positive: Any = None
 ) -> "pl.DataFrame":
-    """A frame with a row for each leaf of a tree, or rule of a list, numbered as `apply` numbers them.
+    """Describe each leaf of a tree, or each rule of a list, in one row of a frame, numbered as `apply` numbers them.
 
-    It has each one's `rule`, training `rows`, `rate` of the `positive` class or `mean`, 95% interval (`low`, `high`)
-    and `lift`. With `X` come `rows_now` and `share_now`, and with `y` also the other figures for those rows.
+    The columns are the segment's `rule`, its training `rows`, its `rate` of the `positive` class or its `mean`, a 95%
+    interval (`low` and `high`) and its `lift`. Passing `X` adds `rows_now` and `share_now` for those rows, and passing
+    `y` as well adds their other figures.
     """
     model = segmented(as_model(tree))
     if X is None and (y is not None or sample_weight is not None):

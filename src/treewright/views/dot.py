@@ -24,9 +24,9 @@ def to_dot(
     max_trees: int | None = None,
     positive: Any = None,
 ) -> str:
-    """A model as DOT text, with the class shares of each node. It is also written to `path`, if given.
+    """Draw a model as Graphviz DOT text, and write it to `path` if that is given.
 
-    The limits and `positive` are those of `to_text`.
+    Each node shows its class shares. The limits and `positive` work as in `to_text`.
     """
     shown = outline(as_model(model), max_depth, max_leaves, max_trees, positive)
     palette, entries = Palette(shown), shown.entries

@@ -41,10 +41,10 @@ def to_svg(
     layout: str = "auto",
     positive: Any = None,
 ) -> Svg:
-    """A model as SVG text, with the class shares of each node. It is also written to `path`, if given.
+    """Draw a model as SVG text, and write it to `path` if that is given.
 
-    `layout` is "boxes" (top down), "rows" (indented) or "auto": boxes if they fit a page. The limits and `positive`
-    are those of `to_text`; pass `max_leaves=None` to draw every leaf.
+    Each node shows its class shares. `layout` is "boxes" (top down), "rows" (indented) or "auto", which uses boxes if
+    they fit a page. The limits and `positive` work as in `to_text`. Pass `max_leaves=None` to draw every leaf.
     """
     if layout not in ("auto", "boxes", "rows"):
         raise TreewrightError(f"layout must be 'auto', 'boxes' or 'rows', not {layout!r}.")

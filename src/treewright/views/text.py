@@ -24,11 +24,13 @@ def to_text(
     max_trees: int | None = None,
     positive: Any = None,
 ) -> str:
-    """A model as text: one line for each branch or rule, with its answer and the training rows behind it.
+    """Show a model as text, with one line for each branch or rule, giving its prediction and its training rows.
 
-    `max_depth` and `max_leaves` fold the rest of each tree away. Of a large forest only the top of the first three
-    trees is shown, unless `max_trees` is given. Each leaf shows the rate and lift of the `positive` class, which with
-    two classes is by default the rarer. A small boosted sum is shown as a scorecard, unless a limit is given.
+    `max_depth` and `max_leaves` limit how much of each tree is shown. For a large forest, only the tops of the first
+    three trees are shown unless you set `max_trees`. A small boosted model is shown as a scorecard unless you set a
+    limit.
+
+    Each leaf shows the rate and lift of the `positive` class, which with two classes is by default the rarer.
     """
     model = as_model(model)
     if not has_outline(model):

@@ -32,9 +32,10 @@ class Program(NamedTuple):
 
 
 def to_c(model: Any, name: str = "model") -> str:
-    """The source of one C99 file with `NAME_predict(row)` and, for a classifier, `NAME_predict_proba(row, out)`.
+    """Export a model as the source of one C99 file.
 
-    A row is a double for each column of the model, with NaN for missing. The file's first comment lists them.
+    The file defines `NAME_predict(row)` and, for a classifier, `NAME_predict_proba(row, out)`. A row is an array with
+    one double for each of the model's columns, and NaN for a missing value. The file's first comment lists the columns.
     """
     return program_of(model, name).source
 

@@ -20,7 +20,10 @@ _HEADER = """// Written by treewright. An ES module that needs nothing else, for
 
 @collector_paused()
 def to_javascript(model: Any) -> str:
-    """The source of an ES module that exports `predict(row)`, `predictProba(row)`, `CLASSES` and `COLUMNS`."""
+    """Export a model as the source of an ES module.
+
+    The module exports `predict(row)`, `predictProba(row)`, `CLASSES` and `COLUMNS`.
+    """
     model = as_model(model)
     refuse_cases(model, "JavaScript")
     schema = model.schema

@@ -21,10 +21,10 @@ _IR_VERSION = 9
 
 @collector_paused()
 def to_onnx(model: Any) -> Any:
-    """An `onnx.ModelProto` whose outputs are `prediction` and, for a classifier, `probabilities`.
+    """Export a model as an `onnx.ModelProto`, with the outputs `prediction` and, for a classifier, `probabilities`.
 
-    It takes a vector for each tested column, by name; a model fitted on a plain array of numbers takes one matrix
-    `X`. `onnx_inputs` makes the feed from any table.
+    The graph takes one named vector for each column that the model tests. A model that was fitted on a plain array of
+    numbers takes one matrix `X` instead. `onnx_inputs` builds these inputs from a table.
     """
     model = as_model(model)
     plan, schema = plan_of(model, "ONNX"), model.schema

@@ -101,7 +101,7 @@ def _blank(column: Column, dtype: type) -> Any:
 
 
 def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
-    """Any table that `predict` takes, as the feed for the graph of `to_onnx(model)`."""
+    """Convert any table that `predict` accepts to the inputs of the graph from `to_onnx(model)`."""
     model = as_model(model)
     schema, values = model.schema, encode(model.schema, X, model.used_columns)
     if takes_matrix(model):

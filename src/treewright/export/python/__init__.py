@@ -46,7 +46,10 @@ _HELPERS = ("_number", "_text", "_code", "_moment", "_time", "_sum", "_add", "_s
 
 @collector_paused()
 def to_python(model: Any) -> str:
-    """The source of a module with `predict(row)` and, for a classifier, `predict_proba(row)` and `CLASSES`."""
+    """Export a model as the source of a Python module.
+
+    The module defines `predict(row)` and, for a classifier, `predict_proba(row)` and `CLASSES`.
+    """
     model = as_model(model)
     schema, plan = model.schema, plan_of(model, "Python")
     functions = Functions(schema, plan)

@@ -21,12 +21,14 @@ def to_sql(
     reasons: int = 0,
     positive: Any = None,
 ) -> str:
-    """A SELECT with one row for each row of `table`, and the model's answer in the column `prediction`.
+    """Export a model as a SELECT statement that returns a prediction for each row of `table`.
 
     `dialect` is sqlite, duckdb, postgres, mysql, clickhouse, sqlserver, snowflake, bigquery or spark. `table` may be
-    qualified, as "sales.customers" or ("sales", "customers"). `keep` names columns to pass through, such as a key.
-    `proba` adds a column `probability_LABEL` for each class. `segment` adds the leaf's number, as `apply` gives it.
-    `reasons` adds that many columns `reason_1`, ..., equal to those of `treewright.reasons` with the same `positive`.
+    qualified, as "sales.customers" or ("sales", "customers").
+
+    `prediction` names the result's column, and `keep` names columns to pass through, such as a key. `proba` adds a
+    column `probability_LABEL` for each class. `segment` adds the leaf's number, as `apply` gives it. `reasons` adds
+    that many columns `reason_1`, `reason_2` and so on, equal to those of `treewright.reasons` with the same `positive`.
     """
     engine, kept = DIALECTS[dialect_key(dialect)], tuple(dict.fromkeys([keep] if isinstance(keep, str) else keep))
     query = select(as_model(model), engine, table, Outputs(kept, prediction, proba, segment, reasons, positive))

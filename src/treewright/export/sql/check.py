@@ -30,11 +30,11 @@ def check_sql(
     n_rows: int = USUAL_ROWS,
     **options: Any,
 ) -> int:
-    """Run the query of `to_sql` on the first `n_rows` of a table, and compare it with the model on the same rows.
+    """Check that the query from `to_sql` agrees with the model on the first `n_rows` of a database table.
 
     `connection` is an address such as "postgresql://user@host/database", or any open DB-API connection together with
-    its `dialect`. Only a SELECT is sent. `options` are those of `to_sql`. Returns the number of rows that were
-    compared, and raises an error if any differs.
+    its `dialect`. `options` are passed to `to_sql`. Only a SELECT is sent. Returns the number of rows that were
+    compared, and raises an error if any row differs.
     """
     model, address = as_model(model), address_of(connection) if isinstance(connection, str) else None
     if dialect is None and address is None:
