@@ -228,3 +228,17 @@ def test_fit_shows_the_price_of_a_readable_tree(saved):
     small = saved(frame.head(300))
     assert "add --boosted" in run("fit", small).out
     assert "a large boosted model reaches accuracy" in run("fit", small, "--boosted").out
+
+
+def test_a_target_that_drifts_is_held_out_by_time_even_if_the_model_ignores_the_date():
+    def methods(drift):
+        for seed in range(20):
+            rng = np.random.default_rng(seed)
+            X = pd.DataFrame({"x": rng.normal(size=600), "date": pd.date_range("2024-01-01", periods=600)})
+            table = make_table(X, 3 * X.x + drift * np.linspace(-1, 1, 600) + rng.logistic(size=600) > 0)
+            stump = CART(pruning=None, max_depth=1).learn(table)
+            assert stump.used_columns == (0,)
+            yield "latest" in usual_folds(table, model=stump).method
+
+    assert sum(methods(drift=1.2)) >= 18
+    assert sum(methods(drift=0)) <= 1

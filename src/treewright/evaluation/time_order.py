@@ -1,4 +1,4 @@
-"""Whether a model leans on time, so that only later rows can show how it will do."""
+"""Whether a model or its target depends on time, so that only later rows can show how the model will do."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright.data.grouping import as_times
 from treewright.data.naming import names_a_birth, time_unit
+from treewright.data.resampling import units_of
 from treewright.data.schema import Column, Kind
 from treewright.data.table import Table
 from treewright.model.base import Model
@@ -18,6 +19,8 @@ _MOST_MISSING = 0.1
 # The share of the variance of the model's scores that must go with time.
 _LEAST_LEANING = 0.05
 _PERIODS = 10
+# Without drift, Nyblom's statistic exceeds this in one table of a hundred.
+_LEAST_DRIFT = 0.743
 # A number that is named after a unit counts time only if it runs past that unit's cycle.
 _CYCLES = {"day": 31, "week": 53, "month": 12, "quarter": 4, "period": 0, "year": 1000, "date": 0, "time": 1e8}
 
@@ -39,19 +42,18 @@ def time_columns(table: Table) -> list[int]:
 
 
 def time_leant_on(model: Model, table: Table) -> TimeColumn | None:
-    """The column of times with which the model's scores vary most, if they vary enough with any."""
+    """The column of times with which the model's scores vary most or, failing that, along which its errors drift."""
     candidates = time_columns(table)
     if not candidates or (model.provenance.settings or {}).get("time") is False:
         return None
-    values = sample_of(table).values
-    scores = model.scores(values)
-    scores = scores - scores.mean(axis=0)
-    if not np.ptp(scores, axis=0).any():
+    sample = sample_of(table)
+    values, scores = sample.values, model.scores(sample.values)
+    strengths = [_leaning(model, values, index, scores) / _LEAST_LEANING for index in candidates]
+    if max(strengths) < 1:
+        strengths = [_drift(sample, index, scores) / _LEAST_DRIFT for index in candidates]
+    if max(strengths) < 1:
         return None
-    leanings = [max(_trend(scores, values[:, index]), _reliance(model, values, index, scores)) for index in candidates]
-    if max(leanings) < _LEAST_LEANING:
-        return None
-    index = candidates[int(np.argmax(leanings))]
+    index = candidates[int(np.argmax(strengths))]
     return TimeColumn(table.schema.names[index], as_times(table.values[:, index]))
 
 
@@ -63,6 +65,37 @@ def _may_date_rows(column: Column, cells: Array) -> bool:
     if np.isnan(cells).mean() > _MOST_MISSING or len(known) < _FEWEST_TIMES:
         return False
     return not unit or known[-1] + column.offset > _CYCLES[unit]
+
+
+def _leaning(model: Model, values: Array, index: int, scores: Array) -> float:
+    centred = scores - scores.mean(axis=0)
+    if not np.ptp(centred, axis=0).any():
+        return 0.0
+    return max(_trend(centred, values[:, index]), _reliance(model, values, index, centred))
+
+
+def _drift(table: Table, index: int, scores: Array) -> float:
+    """Nyblom's statistic for the residuals in order of time: the mean square of their running sum, over its variance.
+
+    It shows a target that drifts where the model is too small to follow it.
+    """
+    target = table.target[:, np.newaxis]
+    residuals = (target == np.arange(scores.shape[1]) if table.schema.is_classification else target) - scores
+    if not np.ptp(residuals, axis=0).any():
+        return 0.0
+    residuals /= np.abs(residuals).max()
+    residuals -= np.average(residuals, axis=0, weights=table.weights)
+    residuals *= (table.weights / table.weights.max())[:, np.newaxis]
+    _, moments, counts = np.unique(as_times(table.values[:, index]), return_inverse=True, return_counts=True)
+    running = _totals(residuals, moments).cumsum(axis=0)
+    # The residuals of one group, or of the copies of a row, are one draw.
+    units = units_of(table)
+    variance = ((residuals if units is None else _totals(residuals, units)) ** 2).sum()
+    return float(counts @ (running**2).sum(axis=1) / (len(table) * variance)) if variance else 0.0
+
+
+def _totals(rows: Array, keys: Array) -> Array:
+    return np.column_stack([np.bincount(keys, column) for column in rows.T])
 
 
 def _trend(scores: Array, cells: Array) -> float:
