@@ -146,3 +146,20 @@ def test_a_forest_numbers_rows_as_its_trees_do_in_a_batch_of_any_size(seed, n_tr
     for values in (rows[:0], rows[:1], rows, np.resize(rows, (12_000, rows.shape[1]))):
         expected = np.column_stack([tree.segments_of(values) for tree in forest.trees])
         assert np.array_equal(forest.segments_of(values), expected)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_intervals_count_a_customers_rows_as_one_draw_if_they_agree(task):
+    rng, owner = np.random.default_rng(0), np.arange(4000) // 10
+    X = pl.DataFrame({"customer_id": [f"C{n}" for n in owner], "x": (owner % 2) + rng.random(4000) / 2})
+    learner = tw.CARTClassifier if task == "classification" else tw.CARTRegressor
+    tree = learner(pruning=None, max_depth=1).fit(X, owner % 2)
+
+    def width(X, y):
+        frame = tw.segments(tree, X, y)
+        return (frame["high_now"] - frame["low_now"]).to_numpy()
+
+    agreeing, unrelated = rng.integers(2, size=400)[owner], rng.integers(2, size=4000)
+    assert width(X, agreeing) == pytest.approx(width(X[::10].drop("customer_id"), agreeing[::10]), rel=0.03)
+    assert width(X, unrelated) == pytest.approx(width(X.drop("customer_id"), unrelated), rel=0.15)
+    assert tw.segments(tree)["low"].is_null().all()

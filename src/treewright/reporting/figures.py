@@ -86,11 +86,11 @@ def error_sizes(performance: Performance) -> list[tuple[float, float]]:
     return list(zip(shares, sizes.tolist(), strict=True))
 
 
-def segment_table(model: Model, positive: Any, new_rows: Table | None) -> dict[str, Any] | None:
+def segment_table(model: Model, positive: Any, new_rows: Table | None, training: Table | None) -> dict[str, Any] | None:
     """The cells that `treewright segments` prints. Of many segments, those with most training rows come first."""
     if not has_segments(model) or not 1 < count_segments(segmented(model)) <= _MOST_SEGMENTS:
         return None
-    frame = segment_frame(segmented(model), positive, new_rows)
+    frame = segment_frame(segmented(model), positive, new_rows, training=training)
     total = frame.height
     if total > _SEGMENTS_AT_FIRST:
         frame = frame.sort("rows", descending=True, nulls_last=True, maintain_order=True).head(_MOST_SEGMENTS_SHOWN)

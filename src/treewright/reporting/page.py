@@ -67,7 +67,8 @@ def render(
     """`label` is the positive class, if the user named one."""
     schema, engine, positive = model.schema, payload(model), positive_of(model, label)
     new_rows = None if verdict.is_seen else table
-    segments, importances = segment_table(model, label, new_rows), _importances(model, assessment, label)
+    segments = segment_table(model, label, new_rows, table if verdict is Verdict.ALL else None)
+    importances = _importances(model, assessment, label)
     is_weighted = class_weight_of(model) is not None or bool((model.provenance.settings or {}).get("class_weight"))
     return _template().render(
         version=__version__,

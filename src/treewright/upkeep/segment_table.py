@@ -41,8 +41,10 @@ def segment_cells(frame: "pl.DataFrame", shows_class: bool) -> tuple[list[str], 
         if "rows_now" in frame.columns:
             columns |= {"rows now": column("rows_now", count), "share now": column("share_now", rate_text)}
         columns |= {name: column(name, figure), "95% interval": span("low", "high"), "lift": column("lift", lift_text)}
+        if frame["low"].is_null().all():
+            del columns["95% interval"]
         if "range_low" in frame.columns:
-            columns["8 in 10 rows"] = span("range_low", "range_high")
+            columns["80% range"] = span("range_low", "range_high")
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
 

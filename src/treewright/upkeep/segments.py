@@ -10,10 +10,12 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.encoding import encode
+from treewright.data.grouping import group_column
 from treewright.data.make_table import table_for
 from treewright.data.schema import Schema
 from treewright.data.table import Table
 from treewright.data.targets import row_weights
+from treewright.evaluation.holding_out import dependence_of
 from treewright.evaluation.intervals import student, wilson
 from treewright.importers.any_model import as_model
 from treewright.model.base import Model
@@ -79,9 +81,12 @@ def segmented(model: Model) -> Model:
 
 
 def segment_frame(
-    model: Model, positive: Any = None, table: Table | None = None, labelled: bool = True
+    model: Model, positive: Any = None, table: Table | None = None, labelled: bool = True, training: Table | None = None
 ) -> "pl.DataFrame":
-    """`segments` for encoded rows. Unless `labelled`, the table's target means nothing."""
+    """`segments` for encoded rows. Unless `labelled`, the table's target means nothing.
+
+    `training` is the model's own table, which shows how far the rows of one group resemble each other.
+    """
     import polars as pl
 
     schema, known, code = model.schema, segments_of(model), model.positive_class(positive)
@@ -91,9 +96,7 @@ def segment_frame(
     }
     answers = model.decide(known.scores) if schema.is_classification else None
     spoken = answers if code is None else np.full(len(known.scores), code)
-    record = model.provenance.training
-    rows_per_weight = record.n_rows / record.weight if record and record.weight else 1.0
-    columns |= _figures(known.training, known.training.totals * rows_per_weight, spoken)
+    columns |= _figures(known.training, _training_sizes(model, known, training, spoken), spoken)
     is_known = ~np.isnan(known.scores[:, 0])
     if answers is None or spoken is None:
         columns["prediction"] = known.scores[:, 0]
@@ -167,16 +170,48 @@ def count_segments(model: Model) -> int:
 
 
 def _now(model: Model, table: Table, labelled: bool, spoken: Array | None) -> dict[str, Array]:
-    rows, places, shares = arrivals_by_segment(model, table.values)
+    rows, places, shares = arrivals = arrivals_by_segment(model, table.values)
     weights, n_segments = table.weights[rows] * shares, count_segments(model)
     totals = np.bincount(places, weights, n_segments)
     sizes = {"rows": totals, "share": _ratio(totals, totals.sum())}
     if not labelled:
         return sizes
-    # Kish's effective number of rows.
-    effective = _ratio(totals**2, np.bincount(places, weights * table.weights[rows], n_segments))
     counted = LeafStatistics.of_rows(table, rows, places, weights, n_segments)
-    return _figures(counted, effective, spoken, totals)
+    return _figures(counted, _effective_sizes(table, arrivals, n_segments, spoken), spoken, totals)
+
+
+def _training_sizes(model: Model, known: Segments, training: Table | None, spoken: Array | None) -> Array:
+    """NaN for grouped rows that are not at hand, since the leaves do not record which rows were related."""
+    if training is not None and (training.groups is not None or not group_column(model.schema)):
+        return _effective_sizes(training, arrivals_by_segment(model, training.values), len(known.scores), spoken)
+    if group_column(model.schema):
+        return np.full(len(known.scores), np.nan)
+    record = model.provenance.training
+    return known.training.totals * (record.n_rows / record.weight if record and record.weight else 1.0)
+
+
+def _effective_sizes(table: Table, arrivals: Arrivals, n_segments: int, spoken: Array | None) -> Array:
+    """For each segment, the number of equal, independent rows that would give its rate or mean as precisely."""
+    (rows, places, shares), (units, count_weight) = arrivals, dependence_of(table)
+    weights = table.weights[rows] * shares
+
+    def total(amounts: Array, at: Array = places) -> Array:
+        return np.bincount(at, amounts, n_segments)
+
+    totals = total(weights)
+    by_rows = totals / count_weight if count_weight else _ratio(totals**2, total(weights * table.weights[rows]))
+    if units is None:
+        return by_rows
+    outcomes = table.target[rows] if spoken is None else table.target[rows] == spoken[places]
+    residuals = outcomes - _ratio(total(weights * outcomes), totals)[places]
+    # A cluster is the rows of one group, or the copies of one row, in one segment.
+    keys, clusters = np.unique(units[rows].astype(np.int64) * n_segments + places, return_inverse=True)
+    n_clusters = _ratio(totals**2, total(np.bincount(clusters, weights) ** 2, keys % n_segments))
+    of_row = _ratio(total(weights * residuals**2), totals)
+    of_mean = _ratio(total(np.bincount(clusters, weights * residuals) ** 2, keys % n_segments), totals**2)
+    # As in `Sample.bounded`, one more cluster is imagined to differ, so that a pure segment has an interval too.
+    imagined = (of_row if spoken is None else 1) / n_clusters
+    return np.fmin(by_rows, _ratio(of_row + imagined, of_mean + imagined / n_clusters))
 
 
 def _figures(leaves: LeafStatistics, sizes: Array, spoken: Array | None, rows: Array | None = None) -> dict[str, Array]:
