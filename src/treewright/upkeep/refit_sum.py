@@ -14,6 +14,7 @@ from treewright.data.table import Table
 from treewright.model.forest import Forest
 from treewright.model.leaves import LeafStatistics
 from treewright.model.links import Link
+from treewright.model.tree import Tree
 from treewright.upkeep.aims import Aims, kept_monotone
 
 _MOST_PASSES, _PATIENCE = 40, 2
@@ -24,14 +25,16 @@ _FEWEST_ROWS_TO_HOLD_OUT, _PASSES_UNTRIED = 50, 2
 _LENGTH_OF_A_PASS, _SHORTEST_STEP, _LONGEST_STEP = 5.0, 0.03, 0.5
 # Of a step in a log-odds or a logarithm, where a leaf has almost no curvature.
 _LARGEST_NEWTON_STEP = 3.0
+_MOST_BYTES_OF_LEAVES = 1 << 28
 
 
 def refit_sum(forest: Forest, table: Table, aims: Aims) -> Forest:
+    routes = _Routes(table)
     with progress("Refitting trees", 2 * _MOST_PASSES) as advance:
         n_passes = _PASSES_UNTRIED
         if len(table) >= _FEWEST_ROWS_TO_HOLD_OUT:
             held_out = np.random.default_rng(0).permutation(len(table)) % 5 == 0
-            trial = _Terms(forest, table, table.weights * ~held_out, aims)
+            trial = _Terms(forest, table, table.weights * ~held_out, aims, routes)
             n_passes, least = 1, np.inf
             for tried in range(1, _MOST_PASSES + 1):
                 trial.take_pass()
@@ -41,18 +44,35 @@ def refit_sum(forest: Forest, table: Table, aims: Aims) -> Forest:
                     n_passes, least = tried, loss
                 elif tried >= n_passes + _PATIENCE:
                     break
-        terms = _Terms(forest, table, table.weights, aims)
+        terms = _Terms(forest, table, table.weights, aims, routes)
         for _ in range(n_passes):
             terms.take_pass()
             advance()
     return terms.as_forest()
 
 
+class _Routes:
+    """Each row's leaf in a tree. Every pass needs it, so it is kept for as many trees as fit in a fixed budget."""
+
+    def __init__(self, table: Table) -> None:
+        self._values, self._room = table.values, _MOST_BYTES_OF_LEAVES
+        self._kept: dict[int, Array] = {}
+
+    def leaves(self, tree: Tree) -> Array:
+        if id(tree) in self._kept:
+            return self._kept[id(tree)].astype(np.intp)
+        leaves = tree.segment[tree.is_leaf].argsort()[tree.segments_of(self._values) - 1]
+        packed = leaves.astype(np.min_scalar_type(tree.n_leaves))
+        if packed.nbytes <= self._room:
+            self._kept[id(tree)], self._room = packed, self._room - packed.nbytes
+        return leaves
+
+
 class _Terms:
     """A base score and each tree's terms, as (width, leaves), with the raw scores that they give the rows."""
 
-    def __init__(self, forest: Forest, table: Table, weights: Array, aims: Aims) -> None:
-        self.forest, self.table, self.weights, self.aims = forest, table, weights, aims
+    def __init__(self, forest: Forest, table: Table, weights: Array, aims: Aims, routes: _Routes) -> None:
+        self.forest, self.table, self.weights, self.aims, self.routes = forest, table, weights, aims, routes
         width = aims.loss.width
         self.base = aims.loss.best_constant(table.target, weights)
         self.raw = np.repeat(self.base[:, np.newaxis], len(table), axis=1)
@@ -67,14 +87,13 @@ class _Terms:
 
     def take_pass(self) -> None:
         for tree, terms, outputs in zip(self.forest.trees, self.terms, self.outputs, strict=True):
-            # Rows are routed anew each time, since every tree's leaf for every row may not fit in memory.
-            leaves = tree.segment[tree.is_leaf].argsort()[tree.segments_of(self.table.values) - 1]
+            leaves = self.routes.leaves(tree)
             for output, change in zip(outputs, self._steps(leaves, tree.n_leaves, outputs), strict=True):
                 updated = terms[output] + self.step * change
                 if self.aims.directions is not None:
                     sizes = np.bincount(leaves, self.weights, tree.n_leaves)
                     updated = kept_monotone(tree, updated, sizes, self.aims.directions)
-                self.raw[output] += (updated - terms[output])[leaves]
+                self.raw[output] += (updated - terms[output]).take(leaves)
                 terms[output] = updated
         for output in range(len(self.base)):
             (change,) = self._steps(np.zeros(len(self.table), np.intp), 1, [output])
@@ -98,8 +117,8 @@ class _Terms:
     def as_forest(self) -> Forest:
         loss, trees = self.aims.loss, []
         for tree, terms in zip(self.forest.trees, self.terms, strict=True):
-            rows = np.bincount(tree.segments_of(self.table.values) - 1, self.weights, tree.n_leaves)
-            leaves = LeafStatistics(rows[tree.segment[tree.is_leaf] - 1, np.newaxis], loss.in_outputs(terms))
+            rows = np.bincount(self.routes.leaves(tree), self.weights, tree.n_leaves)
+            leaves = LeafStatistics(rows[:, np.newaxis], loss.in_outputs(terms))
             trees.append(replace(tree, leaves=leaves, class_weight=None, additive=True))
         base = loss.in_outputs(self.base[:, np.newaxis])[0]
         return Forest(self.forest.schema, tuple(trees), np.ones(len(trees)), base=base, link=loss.link)
