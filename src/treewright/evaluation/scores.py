@@ -112,6 +112,11 @@ class Performance:
         low, high = self.scores["skill"].low, self._scores["skill"].high
         return "better" if low > 0 else "worse" if high < 0 else "not clearly better"
 
+    @property
+    def skill(self) -> float:
+        """`value("skill")`, without the sorting that the other scores of classes need."""
+        return (self._class_skill() if self.schema.is_classification else self._scores["skill"]).value
+
     def value(self, name: str) -> float:
         return self.scores.get(name, NO_SCORE).value
 
@@ -265,11 +270,12 @@ class Performance:
 
     @property
     def mae(self) -> float:
-        return self.sample.mean(np.abs(self.answers - self.target))
+        return float(self.sample.shares @ np.abs(self.answers - self.target))
 
     @cached_property
     def mean(self) -> float:
-        return self.sample.mean(self.target)
+        # The sum of the targets may overflow, where that of their shares cannot.
+        return float(np.clip(self.sample.shares @ self.target, self.target.min(), self.target.max()))
 
     @cached_property
     def baseline_rmse(self) -> float:
@@ -322,7 +328,7 @@ class Performance:
         baselines = {
             "r_squared": 0.0,
             "rmse": self.baseline_rmse,
-            "mae": self.sample.mean(np.abs(self.target - median)),
+            "mae": float(self.sample.shares @ np.abs(self.target - median)),
             "skill": 0.0,
         }
         return baselines | ({"mean_loss": self.sample.mean(self._own_losses[1])} if self.has_own_loss else {})

@@ -1,5 +1,6 @@
 """Running an export for real, and comparing what it gives with the model."""
 
+import math
 import subprocess
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -44,7 +45,7 @@ def cells_of(model: Model, X: Any) -> Cells:
     cells = {}
     for index, position in zip(used, find_columns(schema, source, used), strict=True):
         column = schema.columns[index]
-        cells[column.name] = [code if np.isinf(code) else column.decode(code) for code in values[:, index].tolist()]
+        cells[column.name] = [code if math.isinf(code) else column.decode(code) for code in values[:, index].tolist()]
         if column.categories and isinstance(column.categories[0], str):
             coded = source.vector(position).coded()
             raw = (coded.distinct[code] for code in coded.codes.tolist())

@@ -41,7 +41,7 @@ def size_curve(model: Model, trials: Sequence[Trial], whole: Performance) -> lis
             measure_scores(trial.model, trial.table, scores, trial.positive)
             for trial, (_, scores) in zip(trials, cuts, strict=True)
         ]
-        points[float(np.mean([size for size, _ in cuts]))] = replace(joined(parts), loss=whole.loss).value("skill")
+        points[float(np.mean([size for size, _ in cuts]))] = replace(joined(parts), loss=whole.loss).skill
     return [Point(*point) for point in sorted(points.items()) if np.isfinite(point[1])]
 
 
