@@ -1,12 +1,15 @@
 """Finding a column that gives the answer away, as one that is filled in after the outcome does."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright._runtime.errors import note
 from treewright.data.table import Table
 from treewright.evaluation.time_order import time_columns
+from treewright.model.base import Model
 from treewright.model.provenance import sample_of
 
 _FEWEST_ROWS = 50
@@ -17,6 +20,16 @@ _NEARLY_ALL_OF_CLASSES, _NEARLY_ALL_OF_NUMBERS = 0.96, 0.99
 _REMEDY = "If it is not known before the outcome, leave it out (--ignore on the command line) and fit again."
 
 
+def note_leaks_at_roots(model: Model, table: Table) -> None:
+    """For `fit` in Python, where a look at every column would take longer than a small fit.
+
+    A tree tests such a column first. Rules have no root, so all their columns are examined.
+    """
+    columns = {column for tree in model.members[0] if tree.n_nodes > 1 for column in tree.condition(1).columns}
+    for text in leak_notes(table, model.used_columns if model.is_rule_list else sorted(columns)):
+        note(text)
+
+
 def leak_notes(table: Table, columns: Iterable[int] | None = None) -> list[str]:
     """A sentence for each of these columns, or of all, that tells the target by itself."""
     if table.schema.is_classification and table.target.min() < 0:
@@ -24,13 +37,11 @@ def leak_notes(table: Table, columns: Iterable[int] | None = None) -> list[str]:
     if len(table) < _FEWEST_ROWS:
         return []
     sample, notes = sample_of(table), []
-    # Any smooth series is told by its date. Holding out the latest rows deals with that.
-    dates = () if table.schema.is_classification else _dates(sample)
     for index in range(len(table.schema.columns)) if columns is None else columns:
-        if index in dates:
-            continue
         has_gaps = np.isnan(sample.values[:, index]).any()
-        if reason := (has_gaps and _telling_gaps(table, index)) or _telling_values(sample, index):
+        reason = (has_gaps and _telling_gaps(table, index)) or _telling_values(sample, index)
+        # A date predicts any smooth series. Holding out the latest rows deals with that.
+        if reason and (table.schema.is_classification or index not in _dates(sample)):
             notes.append(f"Column {table.schema.names[index]!r} gives the answer away: {reason}. {_REMEDY}")
     return notes
 
@@ -64,12 +75,12 @@ def _telling_gaps(table: Table, index: int) -> str | None:
 
 def _telling_values(table: Table, index: int) -> str | None:
     cells, is_nominal = table.values[:, index], table.schema.columns[index].is_nominal
-    codes = np.unique(cells, return_inverse=True)[1]
+    codes = np.where(np.isnan(cells), np.inf, cells)
     if table.schema.is_classification:
         explained = _classes_explained(codes, table.target, is_nominal) >= _NEARLY_ALL_OF_CLASSES
     else:
         explained = _ranks_explained(codes, table.target, is_nominal) >= _NEARLY_ALL_OF_NUMBERS
-    return f"by itself it tells {table.schema.target.name!r} in nearly every row" if explained else None
+    return f"by itself it predicts {table.schema.target.name!r} almost perfectly" if explained else None
 
 
 def _classes_explained(codes: Array, target: Array, is_nominal: bool) -> float:
@@ -99,9 +110,14 @@ def _ranks_explained(codes: Array, target: Array, is_nominal: bool) -> float:
 
 def _neighbours(codes: Array, is_nominal: bool) -> tuple[Array, Array]:
     """The rows in order of the column, ties at random, and whether each is a neighbour of the next."""
-    shuffled = np.random.default_rng(0).permutation(len(codes))
+    shuffled = _shuffled(len(codes))
     order = shuffled[codes[shuffled].argsort(kind="stable")]
     return order, codes[order[1:]] == codes[order[:-1]] if is_nominal else np.ones(len(codes) - 1, bool)
+
+
+@lru_cache(maxsize=8)
+def _shuffled(n_rows: int) -> Array:
+    return np.random.default_rng(0).permutation(n_rows)
 
 
 def _n_alone(same: Array) -> int:
