@@ -121,9 +121,9 @@ def test_an_interval_wider_than_wilsons_says_why():
     plain = scored(*drawn(300))
     assert width_sentence(plain) == ""
     for change, reason in (
-        ({"weights": np.arange(1.0, 301)}, "weighted rows are worth only 225"),
+        ({"weights": np.arange(1.0, 301)}, "effective sample of 225 rows"),
         ({"units": np.arange(300) // 30}, "only 10 independent"),
-        ({"refitted": True}, "differ from the final one"),
+        ({"refitted": True}, "only part of the table"),
     ):
         wider = replace(plain, **change)
         assert np.ptp(wider.interval) > np.ptp(plain.interval)

@@ -37,7 +37,7 @@ def test_a_path_in_plain_words():
         "The path:\n"
         "  age <= 30.5  it is 25\n"
         "  → no, 100% no  (in training: 10 of 10 rows, lift 2.63)\n\n"
-        "Enough for this answer, whatever the other columns hold:\n"
+        "These conditions alone give this answer:\n"
         "  age <= 30.5\n\n"
         "The smallest change that gives another answer (yes):\n"
         "  age from 25 to 31"

@@ -99,7 +99,7 @@ def test_class_weights_leave_the_rates_real():
     page = tw.report(tree, *NEW)
     rates = (OLD[1] == "bad").groupby(tree.apply(OLD[0])).mean()
     assert all(f"{rate:.1%}" in part(page, "segments") for rate in rates)
-    assert "not chances" in part(page, "try") and "Weighted score given" in page
+    assert "not true probabilities" in part(page, "try") and "Weighted score given" in page
 
 
 def test_a_leak_and_a_broken_column_are_named_at_the_top():

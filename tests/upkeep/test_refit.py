@@ -191,7 +191,10 @@ def test_the_difference_of_two_trees_is_where_the_threshold_moved():
     found = tw.difference(small_tree(), moved, ROWS)
     assert found.regions["rows"].to_list() == [1] and found.disagreement == 0
     assert found.mean_change == pytest.approx((0.3 - 4 / 600) / 5)
-    assert "alike" in str(tw.difference(moved, moved)) and "alike" in tw.difference(moved, moved, ROWS)._repr_html_()
+    assert (
+        "the same answer" in str(tw.difference(moved, moved))
+        and "alike" in tw.difference(moved, moved, ROWS)._repr_html_()
+    )
 
 
 @pytest.mark.parametrize("seed", range(20))

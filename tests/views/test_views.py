@@ -44,9 +44,9 @@ def test_text_of_a_small_tree():
         "   ├─ 城市 = Xi'an   leaf 2 → 90.0% no  9 of 10 rows, lift 68.5\n"
         "   └─ 城市 = 北京 *  leaf 3 →    0% no  0 of 1,200 rows, lift 0.00\n"
         "\n"
-        "As a label, a leaf answers no where that is the likelier, and otherwise yes.\n"
+        "A leaf predicts no if its probability is over 50%, and otherwise yes.\n"
         "* Missing values and unseen categories go this way.\n"
-        "Lift is a rate divided by that of all the training rows, 1.3% no."
+        "Lift is the rate divided by the overall training rate, 1.3% no."
     )
 
 

@@ -27,13 +27,13 @@ from treewright.views.tables import accuracy_text
 
 _ROWS_FOR_THREADS = 50_000
 
-_NEW = "These rows are new to the model, as far as its record of its training rows can show."
+_NEW = "These rows do not match the model's training rows, so they count as new."
 _MEANINGS = {
-    "given rows": "This holds for new rows only if the model was neither fitted nor pruned on any of these.",
+    "given rows": "The scores are fair only if the model was neither fitted nor pruned on any of these rows.",
     "training rows": "The model was fitted or tuned on many or all of these rows, so this is no estimate of its"
     " accuracy. For that, evaluate on other rows, or see what treewright fit prints.",
     "out-of-bag votes": "These are the rows that the forest was fitted on, so each was answered only by the trees"
-    " that did not draw it.",
+    " whose bootstrap sample left it out.",
 }
 
 

@@ -127,16 +127,15 @@ def width_sentence(performance: Performance) -> str:
     sample, reasons = performance.sample, []
     is_uneven = not sample.count_weight and np.ptp(performance.weights)
     if is_uneven or sample.effective_rows < performance.rows * (1 - 1e-9):
-        reasons.append(f"the weighted rows are worth only {count(round(sample.effective_rows))} equal ones")
+        reasons.append(f"the weights leave an effective sample of {counted(round(sample.effective_rows), 'row')}")
     if performance.units is not None:
         n_units = np.count_nonzero(np.bincount(performance.units))
-        reasons.append(f"related rows and copies leave only {counted(int(n_units), 'independent group')}")
+        reasons.append(f"the rows fall into only {counted(int(n_units), 'independent group')}")
     if performance.refitted:
-        reasons.append("the models that were tested differ from the final one")
+        reasons.append("each scored model was fitted on only part of the table")
     if performance.earlier:
         reasons.append("scores change from one period to the next")
-    plain = "Wilson's" if performance.schema.is_classification else "usual"
-    return f"Intervals are wider than {plain} because {', and because '.join(reasons)}." if reasons else ""
+    return f"The intervals are widened because {', and because '.join(reasons)}." if reasons else ""
 
 
 def remarks(performance: Performance) -> dict[str, str]:
@@ -158,7 +157,7 @@ def calibration_table(performance: Performance) -> Grid | None:
         [count(one.rows), *map(accuracy_text, one[1:3]), " to ".join(map(accuracy_text, one.interval))]
         for one in performance.calibration
     ]
-    title = f"Calibration: the probability of {_positive(performance)} beside its rate"
+    title = f"Calibration: predicted and observed rates of {_positive(performance)}"
     return Grid(title, ["rows", "predicted", "observed", "95% interval"], rows, left=0) if rows else None
 
 

@@ -186,7 +186,7 @@ def _cases(explanation: Findings) -> list[str]:
     if explanation.adapted:
         return [*adaptation_lines(explanation), *_also(explanation, list(explanation.row))]
     part = "vote" if explanation.probabilities else "answer"
-    heading = f"The most similar cases, each with its part of the {part} and where it differs:"
+    heading = f"The most similar cases, with each one's share of the {part} and how it differs:"
     return [heading, *_sources(explanation, "case", "cases"), *_also(explanation, list(explanation.row))]
 
 
@@ -201,8 +201,8 @@ def _alternatives(explanation: Findings) -> list[list[str]]:
         is_above = explanation.probabilities[explanation.positive] > explanation.average_probability + TIE_TOLERANCE
         sides = ("above", "at or below") if is_above else ("at or below", "above")
         outcome = f"a probability of {_answer(explanation, explanation.positive)} {sides[0]} the average"
-        other = f"one {sides[1]} it"
-    enough = [f"Enough for {outcome}, whatever the other columns hold:", *(f"  {t}" for t in explanation.sufficient)]
+        other = f"a probability {sides[1]} the average"
+    enough = [f"These conditions alone give {outcome}:", *(f"  {t}" for t in explanation.sufficient)]
     if not explanation.changes:
         return [enough, [f"No change that gives {other} was found."]]
     moves = [

@@ -65,7 +65,7 @@ class Difference:
         }
 
     def _sentences(self) -> list[str]:
-        lines = [f"a is {self.models[0]}, and b is {self.models[1]}."]
+        lines = [f"Model a is {self.models[0]}, and model b is {self.models[1]}."]
         for name, only in (("a", self.only_in_a), ("b", self.only_in_b)):
             if only:
                 more = [f"{len(only) - _MOST_LISTED:,} more"] if len(only) > _MOST_LISTED else []
@@ -73,7 +73,9 @@ class Difference:
         if self.n_rows is None or self.disagreement is None or not self.mean_change or not self.largest_change:
             rows = "every row" if self.n_rows is None else f"these {counted(self.n_rows, 'row')}"
             is_same = self.regions.is_empty() and not self.disagreement
-            lines.append(f"They answer {rows} alike." if is_same else f"They differ in {self._n_regions()}.")
+            lines.append(
+                f"They give the same answer for {rows}." if is_same else f"They differ in {self._n_regions()}."
+            )
         elif self.schema.is_classification:
             lines.append(
                 f"Of {counted(self.n_rows, 'row')}, {rate_text(self.disagreement)} get another class. Probabilities"

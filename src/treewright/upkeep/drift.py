@@ -72,7 +72,7 @@ class Drift:
         if self.columns.is_empty():
             return [f"In {rows}, only segments can be compared: the model has no record of any column that it tests."]
         if self.n_rows < FEWEST_ROWS:
-            return [f"Too few rows to judge by: {self.n_rows}, where {FEWEST_ROWS} are needed."]
+            return [f"Drift cannot be measured on {rows}. At least {FEWEST_ROWS} are needed."]
         findings = [
             f"{listed(list(map(printable, names)))} {verb}"
             for names, verb in (
@@ -151,7 +151,7 @@ def drift_of(model: Model, values: Array) -> Drift:
         raise TreewrightError("There are no rows to compare with the training rows.")
     if not check.columns and not has_segments(model):
         raise TreewrightError(
-            "This model has no record of its training columns, as an imported or old one has not. To give it one,"
+            "This model has no record of its training columns, because it was imported or is old. To give it one,"
             " refit it on its training rows."
         )
     faults, rows = check.faults(values), []

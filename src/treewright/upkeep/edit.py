@@ -59,7 +59,7 @@ def edit(
         raise TreewrightError("A new split needs labelled rows, from which to estimate the leaves below it.")
     node = find_node(model, at)
     if split is None and model.is_leaf[node]:
-        raise TreewrightError(f"Leaf {model.segment[node]} has no test. Name a test, or two leaves that it parts.")
+        raise TreewrightError(f"Leaf {model.segment[node]} has no test. Name a test, or two leaves that it separates.")
     condition = None if split is None else _parsed(model.schema, split)
     needed = sorted({*model.used_columns, *(condition.columns if condition else ())})
     table = None if X is None else table_with_all(model.schema, needed, X, y, sample_weight)
@@ -122,7 +122,7 @@ def _named(tree: Tree, text: str) -> int:
     if len(nodes) > 1:
         options = [f"{_parted_leaves(tree, node)} for {_test_at(tree, node)}" for node in nodes[:_MOST_PLACES_NAMED]]
         raise TreewrightError(
-            f"{len(nodes)} tests match {text!r}. Name one by two leaves that it parts: {'; '.join(options)}"
+            f"{len(nodes)} tests match {text!r}. Name one by two leaves that it separates: {'; '.join(options)}"
             + ("; ..." if len(nodes) > len(options) else ".")
         )
     return nodes[0]

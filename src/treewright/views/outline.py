@@ -26,10 +26,10 @@ MARK_NOTE = "* Missing values and unseen categories go this way."
 _MISSING_ONLY_NOTE = "* Missing values go this way."
 _ROUNDED_NOTE = "Thresholds are rounded here. The rules and the exports have them exactly."
 _SPREAD_NOTE = "A missing or unseen value follows every branch, in proportion to their training rows."
-_WEIGHT_NOTE = "Answers follow the class weights. The rows are the real counts."
+_WEIGHT_NOTE = "Predictions use the class weights. The row counts are unweighted."
 COST_NOTE = "The model answers with the class of least expected cost, which need not be the most probable."
-_SMOOTHED_NOTE = "A leaf's first percentage is its smoothed probability. What follows it counts real rows."
-_RANGE_NOTE = '"Mostly" is the range of the middle 8 in 10 training rows. A leaf of under 20 rows has none.'
+_SMOOTHED_NOTE = "The first percentage is the leaf's smoothed probability. The counts after it are training rows."
+_RANGE_NOTE = '"Mostly" gives the range of the middle 80% of a leaf\'s training rows, if it has 20 or more.'
 _EDIT_NOTE = "The tree was edited after its rows were counted. Use refit to count them again."
 
 # A forest with more leaves than this is sampled, unless the caller says what to show.
@@ -108,7 +108,7 @@ def outline(
     if model.kind == "tree" and model.provenance.steps[-1:] == ("edited",):
         result.note(_EDIT_NOTE)
     if (spoken := result.positive) and spoken.share and any(entry.rate and entry.counts for entry in result.entries):
-        result.note(f"Lift is a rate divided by that of all the training rows, {spoken.words(spoken.share)}.")
+        result.note(f"Lift is the rate divided by the overall training rate, {spoken.words(spoken.share)}.")
     return result
 
 
@@ -261,13 +261,9 @@ def _explain_figures(result: Outline, tree: Tree, ends: list[Entry], is_alone: b
         result.note(_SMOOTHED_NOTE)
     names, code = class_names(tree.schema), result.positive.code
     if len(ends) > 1 and not np.ptp(tree.label[tree.is_leaf]):
-        remark = (
-            f"As a label, every leaf answers {names[tree.label[-1]]}. It is the probabilities that tell rows apart."
-        )
+        remark = f"Every leaf predicts the label {names[tree.label[-1]]}, so use the probabilities to tell rows apart."
     elif result.positive.is_rare and len(names) == 2 and not tree.schema.costs:
-        remark = (
-            f"As a label, a leaf answers {names[code]} where that is the likelier, and otherwise {names[1 - code]}."
-        )
+        remark = f"A leaf predicts {names[code]} if its probability is over 50%, and otherwise {names[1 - code]}."
     else:
         return
     for entry in ends:

@@ -96,7 +96,10 @@ def scorecard(model: Model, positive: Any = None) -> str:
         if len(block.columns) == 1:
             worded.sort(key=lambda pair: _place(schema, pair[0].conditions[0]))
         text += [words for _, words in worded]
-    notes = ["Add to the base score the one line of each block that a row meets.", _meaning(model, output)]
+    notes = [
+        "Start from the base score, and from each block add the one line that the row meets.",
+        _meaning(model, output),
+    ]
     notes += [mark_note(schema)] * bool(blocks) + [COST_NOTE] * bool(schema.costs)
     return "\n".join([*text, "", *notes])
 
