@@ -4,6 +4,7 @@ import itertools
 import pickle
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -53,60 +54,88 @@ def one_more_row():
 
 
 def _prequential(predict, learn, rows):
-    """Accuracy, and the seconds that each quarter of the stream took."""
+    """Accuracy, and the seconds that each half of the stream took."""
     learn(*rows[0])
-    n_right, quarters = 0, []
-    for part in np.array_split(np.arange(1, len(rows)), 4):
+    n_right, halves = 0, []
+    for part in (rows[1 : len(rows) // 2], rows[len(rows) // 2 :]):
         started = time.perf_counter()
-        for row, label in map(rows.__getitem__, part):
+        for row, label in part:
             n_right += predict(row) == label
             learn(row, label)
-        quarters.append(time.perf_counter() - started)
-    return n_right / (len(rows) - 1), quarters
+        halves.append(time.perf_counter() - started)
+    return n_right / (len(rows) - 1), halves
 
 
-@benchmark("Streams beside river")
-def streams():
-    """Shuffled rows as dicts, one at a time, beside river's `HoeffdingTreeClassifier` with its defaults, told which
-    columns are categories. "Learn" only adds the rows, and then answers one. "Answer, then learn" predicts each row
-    before learning it, which gives the accuracy; its time is also given for each quarter of the stream. The last table
-    is generated, with 30 numbers."""
+def category_stream(n_rows, n_columns=10, n_classes=2, noise=0.1, long_tail=False):
+    """Four categories in each column. The class follows from three columns, but is random in a share of the rows."""
+    rng = np.random.default_rng(0)
+    codes = rng.integers(4, size=(n_rows, n_columns))
+    labels = rng.integers(n_classes, size=(4, 4, 4))[tuple(codes[:, 1:4].T)]
+    labels = np.where(rng.random(n_rows) < noise, rng.integers(n_classes, size=n_rows), labels)
+    if long_tail:
+        codes[:, -1] = rng.zipf(1.5, n_rows)
+    rows = [{f"c{column}": f"v{code}" for column, code in enumerate(row)} for row in codes.tolist()]
+    return [(row, f"k{label}") for row, label in zip(rows, labels.tolist(), strict=True)]
+
+
+def shared_stream(name, n_rows=None):
+    X, y = shuffled(name)
+    return list(zip(X.to_dict("records"), y, strict=True))[:n_rows]
+
+
+def _beside_river(streams, algorithm="id5r"):
     from river.tree import HoeffdingTreeClassifier
 
-    def ours(algorithm):
-        learner = tw.IncrementalTreeClassifier(algorithm=algorithm)
-        return learner.predict_one, learner.partial_fit
-
-    def river(_):
-        learner = HoeffdingTreeClassifier(
-            nominal_attributes=[key for key, x in rows[0][0].items() if not isinstance(x, float) or x != x] or None
-        )
-        return learner.predict_one, learner.learn_one
-
-    tables = {name: shuffled(name) for name in ("nursery", "mushroom")}
-    tables = {name: list(zip(X.to_dict("records"), y, strict=True)) for name, (X, y) in tables.items()}
-    X, y = continuous_table(1500)
-    names = [f"x{index}" for index in range(30)]
-    tables["continuous"] = [
-        (dict(zip(names, row, strict=True)), int(label)) for row, label in zip(X.tolist(), y, strict=True)
-    ]
-    tw.IncrementalTreeClassifier(algorithm="id4").fit(X[:50], y[:50])
+    warming = tw.IncrementalTreeClassifier(algorithm=algorithm)
+    _prequential(warming.predict_one, warming.partial_fit, category_stream(300))
+    warming.fit([[0.5], [1.5]], [0, 1]).predict_one([1.0])
     lines = []
-    for name, rows in tables.items():
-        for title, start in (("ID5R", ours), ("ID4", ours), ("river", river)):
-            # River takes a missing value as an absent key.
-            known = [({key: x for key, x in row.items() if x == x}, label) for row, label in rows]
-            given = known if start is river else rows
-            predict, learn = start(title.lower())
-            total = per_call(learn, given) * len(rows) + per_call(predict, [given[0][:1]])
-            accuracy, quarters = _prequential(*start(title.lower()), given)
-            rates = (f"{len(rows) / each:,.0f}" for each in (total, sum(quarters)))
-            lines.append(
-                [f"{name} ({len(rows):,})", title, *rates, " / ".join(f"{q:.2f}" for q in quarters), f"{accuracy:.1%}"]
-            )
-    return markdown(
-        ["Table (rows)", "Learner", "Learn, rows/s", "Answer, then learn, rows/s", "Quarters, s", "Accuracy"], lines
-    )
+    for name, make in streams.items():
+        rows, ours = make(), tw.IncrementalTreeClassifier(algorithm=algorithm)
+        # River takes a missing value as an absent key.
+        known = [({key: x for key, x in row.items() if x == x and x is not None}, label) for row, label in rows]
+        nominal = {key for row, _ in known for key, x in row.items() if isinstance(x, str)}
+        river = HoeffdingTreeClassifier(nominal_attributes=sorted(nominal) or None)
+        accuracy, halves = _prequential(ours.predict_one, ours.partial_fit, rows)
+        their_accuracy, theirs = _prequential(river.predict_one, river.learn_one, known)
+        times = [duration(each / len(rows)) for each in (sum(halves), 2 * halves[1], sum(theirs))]
+        ratio = f"{sum(halves) / sum(theirs):.2f}"
+        lines.append([f"{name} ({len(rows):,})", *times, ratio, f"{accuracy:.1%}", f"{their_accuracy:.1%}"])
+    header = ["Stream (rows)", "Each row", "In the second half", "river", "Ratio", "Our accuracy", "river's"]
+    return markdown(header, lines)
+
+
+CATEGORY_STREAMS = {
+    "nursery": partial(shared_stream, "nursery"),
+    "mushroom": partial(shared_stream, "mushroom"),
+    "car": partial(shared_stream, "car"),
+    "soybean": partial(shared_stream, "soybean"),
+    "generated": partial(category_stream, 12_000),
+    "generated, ten times as long": partial(category_stream, 120_000),
+    "26 classes": partial(category_stream, 12_000, n_classes=26),
+    "200 columns": partial(category_stream, 6_000, n_columns=200),
+    "a column with a long tail": partial(category_stream, 12_000, long_tail=True),
+    "random classes": partial(category_stream, 12_000, noise=1),
+    "random classes, ten times as long": partial(category_stream, 120_000, noise=1),
+}
+
+
+@benchmark("Streams of categories beside river")
+def streams():
+    """Each row of a shuffled table is given as a dict to `predict_one` and then to `partial_fit`, from an empty tree.
+    River's `HoeffdingTreeClassifier` has its defaults, and is told which columns are categories. The times are means
+    for both calls together, and the ratio is our time over river's. The generated streams have ten columns of four
+    categories, two classes that follow from three columns, and a random class in a tenth of the rows, except as named.
+    The long tail is a Zipf distribution, which brings new categories throughout."""
+    return _beside_river(CATEGORY_STREAMS)
+
+
+@benchmark("Streams of numbers, and ID4")
+def slow_streams():
+    """The same method, for ID5R on tables with numbers and for ID4 on categories. Magic and adult are cut short."""
+    numbers = {name: partial(shared_stream, name, 5000) for name in ("segment", "adult", "magic")}
+    id4 = {f"{name}, ID4": partial(shared_stream, name) for name in ("nursery", "mushroom")}
+    return _beside_river(numbers) + "\n" + _beside_river(id4, "id4").split("\n", 2)[2]
 
 
 @benchmark("Finding similar cases")

@@ -58,6 +58,80 @@ def test_the_tree_is_id3s_after_every_step(seed):
     check_every_step(seed)
 
 
+def check_long_stream(seed):
+    """Long enough for tables of counts, fresh starts and full arrays. Asking for paths lets most nodes lag."""
+    rng, n_rows = np.random.default_rng(seed), 900
+    weights = [None, rng.integers(1, 4, n_rows), rng.random(n_rows) + 1][seed % 3]
+    X, y = tie_prone_table(rng, n_rows)
+    if seed % 2:
+        X["fine"] = (rng.normal(size=n_rows) + 3 * (y == y[0])).round(2).mask(rng.random(n_rows) < seed % 4 // 2 / 50)
+    table = make_table(X, y, sample_weight=weights)
+    follower = IncrementalTree().follower(table.take(slice(1)))
+    for end in range(2, n_rows):
+        follower.update(so_far := table.take(slice(end)))
+        counts = np.array(follower.class_counts(table.values[end], {}))
+        if end % 30 < 2:
+            batch = ID3().learn(so_far)
+            assert counts / counts.sum() == pytest.approx(batch.scores(table.values[[end]])[0]), (seed, end)
+            tree = follower.model
+            assert all(map(np.array_equal, tree.splits, batch.splits)), (seed, end)
+            assert np.allclose(tree.leaves.counts, batch.leaves.counts)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_long_stream_has_id3s_answers_and_tree(seed, monkeypatch):
+    monkeypatch.setattr("treewright.learners.incremental.id5r.tree._WORK_IN_A_CALL", 300)
+    monkeypatch.setattr("treewright.learners.incremental.id5r.tree._SPARE_FIGURES", 0)
+    check_long_stream(seed)
+
+
+def check_answers(rows, labels, **settings):
+    """Answer and then learn each row, never asking for the model."""
+    estimator = tw.IncrementalTreeClassifier(**settings).partial_fit(rows[:1], labels[:1])
+    for end in range(1, len(rows)):
+        batch = tw.ID3Classifier(**settings).fit(rows[:end], labels[:end])
+        assert estimator.predict_one(rows[end]) == batch.predict_one(rows[end]), end
+        assert estimator.predict_proba([rows[end]]) == pytest.approx(batch.predict_proba([rows[end]])), end
+        estimator.partial_fit([rows[end]], [labels[end]])
+    batch = tw.ID3Classifier(**settings).fit(rows, labels)
+    assert estimator.model_.schema == batch.model_.schema
+    assert same_tree(estimator.model_, batch.model_)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_each_answer_in_a_stream_is_id3s(seed):
+    X, y = tie_prone_table(np.random.default_rng(seed), 70)
+    X["colour"] = ["red", "blue"] * 35
+    check_answers(X.to_numpy().tolist() if seed % 3 == 2 else X.to_dict("records"), list(y))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("town", [f"t{index * 7 % 55}" for index in range(90)]),
+        ("town", ["b", "a", " a", "é", "e\u0301", "1", "1.0", "c ", "c", "yes", "0"] * 4),
+        ("zone", [index * 7 % 23 for index in range(60)]),
+        ("id", [*range(50), 3, 60, 4, 61]),
+        ("customer_id", [f"c{index * index % 31}" for index in range(60)]),
+        ("remark", [f"text {index}" for index in range(45)] + ["text 1"] * 10),
+    ],
+)
+def test_answers_follow_a_column_that_keeps_bringing_new_values(name, cells):
+    rng = np.random.default_rng(0)
+    rows = [{name: cell, "colour": rng.choice(["red", "blue", None])} for cell in cells]
+    settings = {"categorical_features": ["zone"]} if name == "zone" else {}
+    check_answers(rows, rng.choice(["a", "b"], len(rows)).tolist(), **settings)
+
+
+def test_a_new_word_needs_neither_inference_nor_the_builder(monkeypatch):
+    estimator = tw.IncrementalTreeClassifier().fit({"colour": ["red", "blue"] * 50}, ["a", "b"] * 50)
+    monkeypatch.setattr("treewright.learners.incremental.rows.make_table", None)
+    monkeypatch.setattr("treewright.learners.incremental.grow", None)
+    for index in range(30):
+        row, label = {"colour": f"shade {index}"}, "ab"[index % 2]
+        assert estimator.partial_fit(row, label).predict_one(row) == label
+
+
 def stream(rng, X, y, path=None, weights=None, sizes=(1, 1, 1, 2, 5, 20), **settings):
     """Learn in random batches, now and then looking at the tree, or going through a file or a pickle."""
     estimator, start = tw.IncrementalTreeClassifier(**settings), 0
@@ -139,14 +213,14 @@ def test_an_index_column_is_left_out_once_it_shows_itself():
     assert estimator.partial_fit({"id": 7, "colour": "r"}, "late").model_.schema.names == ("colour",)
 
 
-def test_a_settled_tree_is_kept_without_the_builder(monkeypatch):
+def test_a_tree_is_kept_without_the_builder(monkeypatch):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.choice(list("abc"), (2300, 4)), columns=list("pqrs")).assign(copy=lambda frame: frame["p"])
     y = np.where(X["p"] == "a", X["q"], np.where(X["p"] == "b", X["r"] + "!", "c"))
     estimator = tw.IncrementalTreeClassifier().fit(X[:2000], y[:2000])
     monkeypatch.setattr("treewright.learners.incremental.grow", None)
     for row, label in zip(X[2000:].to_dict("records"), y[2000:], strict=True):
-        assert estimator.partial_fit(row, label).predict_one(row) == label
+        assert estimator.partial_fit(row, label).model_.predict_one(row) == label
 
 
 def test_an_earlier_model_does_not_change():
@@ -216,7 +290,7 @@ def test_an_interrupted_update_is_made_again(monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("treewright.learners.incremental.split_bounds.SplitBounds.route", interrupt)
+        patch.setattr("treewright.learners.incremental.id5r.tree.order_nodes", interrupt)
         estimator.predict(X)
     assert tw.to_text(estimator) == tw.to_text(tw.ID3Classifier().fit(pd.concat((X, X[:5])), pd.concat((y, y[:5]))))
 

@@ -1,10 +1,15 @@
 """Estimators that take more rows at any time."""
 
+from operator import is_not
 from typing import Any, Self
 
+import numpy as np
+
+from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.files import PathLike
 from treewright.data.make_table import make_table
+from treewright.data.schema import Schema
 from treewright.data.sources import source_of
 from treewright.data.targets import CLASSIFICATION
 from treewright.data.values import plain
@@ -14,7 +19,7 @@ from treewright.learners.incremental.memory import KeepsLearning, Memory
 from treewright.learners.incremental.rows import Rows
 from treewright.learners.several_answers import SeveralMemories
 from treewright.learners.updating import resume
-from treewright.model.base import Model
+from treewright.model.base import TIE_TOLERANCE, Model
 from treewright.model.cases import each_answer
 from treewright.model.storage import LearningState
 
@@ -38,7 +43,8 @@ class Growing(Estimator):
             self._memory = self._start(X, y, sample_weight, classes)
             return self
         memory = self._memory
-        changed = any(value is not getattr(self, name) for name, value in vars(memory.learner).items())
+        settings = vars(memory.learner)
+        changed = any(map(is_not, settings.values(), map(vars(self).get, settings)))
         learner = self._checked_learner() if changed else None
         memory.add(X, y, sample_weight, classes)
         if learner is not None:
@@ -105,6 +111,26 @@ class GrowingClassifier(Growing, Classifier):
 
 class IncrementalTreeClassifier(GrowingClassifier, learner=IncrementalTree):
     """ID5R or ID4: a tree that `partial_fit` extends. Saving the estimator keeps its training rows in the file."""
+
+    def predict_one(self, row: Any) -> Any:
+        """Predict one row, given as a dict or as a sequence in column order."""
+        if (found := self._class_counts(row)) is None:
+            return super().predict_one(row)
+        schema, counts = found
+        enough = max(counts) - TIE_TOLERANCE * sum(counts)
+        return next(label for label, count in zip(schema.target.categories, counts, strict=True) if count >= enough)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each row's class probabilities, in the order of `classes_`."""
+        is_one_row = type(X) is list and len(X) == 1 and type(X[0]) in (dict, list, tuple)
+        if not is_one_row or (found := self._class_counts(X[0])) is None:
+            return super().predict_proba(X)
+        counts = np.array([found[1]])
+        return counts / counts.sum()
+
+    def _class_counts(self, row: Any) -> tuple[Schema, list[float]] | None:
+        memory = vars(self).get("_memory")
+        return None if memory is None else memory.class_counts(row)
 
     @property
     def learning_state_(self) -> LearningState:

@@ -86,7 +86,7 @@ class _Retainer:
     _n_learnt: int
 
     def __init__(self, learner: Cases, table: Table) -> None:
-        self.learner = learner
+        self.learner, self.schema = learner, table.schema
         self._learn(table)
 
     def update(self, table: Table) -> None:

@@ -1,18 +1,19 @@
 """Trees that keep learning as rows arrive."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
+from treewright._runtime.arrays import Array
 from treewright.data.table import Table
 from treewright.growth.exact.builder import grow
 from treewright.growth.exact.ranking import rank_table
 from treewright.learners.base import one_of, setting, settings, whole
 from treewright.learners.id3 import ID3
 from treewright.learners.incremental.id4 import ID4
-from treewright.learners.incremental.id5r import ID5R
+from treewright.learners.incremental.id5r.tree import ID5R
 from treewright.learners.incremental.memory import KeepsLearning, Memory
 from treewright.learners.incremental.rows import Rows
-from treewright.model.base import Model
 from treewright.model.storage import LearningState
 from treewright.model.tree import Tree
 
@@ -27,6 +28,10 @@ class IncrementalTree(KeepsLearning):
         allowed=one_of("id5r", "id4"),
     )
     max_depth: int | None = setting(default=None, help="The most tests on the way to a leaf.", allowed=whole(0))
+
+    @property
+    def answers_without_model(self) -> bool:
+        return self.algorithm == "id5r"
 
     def follower(self, table: Table) -> "_TreeFollower":
         return _TreeFollower((ID4 if self.algorithm == "id4" else ID5R)(self._grow, self.max_depth, table), table)
@@ -48,18 +53,22 @@ class IncrementalTree(KeepsLearning):
 class _TreeFollower:
     """Where weights average under 1, the counts shown are scaled up, as batch ID3's are."""
 
-    model: Model
-
     def __init__(self, algorithm: ID4 | ID5R, table: Table) -> None:
-        self.algorithm, self.n_rows, self.weight = algorithm, 0, 0.0
-        self._publish(table)
+        self.algorithm, self.schema, self.table = algorithm, table.schema, table
+        self.n_weighed, self.weight = 0, 0.0
 
     def update(self, table: Table) -> None:
         self.algorithm.update(table)
-        self._publish(table)
+        self.table = table
 
-    def _publish(self, table: Table) -> None:
-        self.n_rows, self.weight = len(table), self.weight + table.weights[self.n_rows :].sum()
-        self.model = tree = self.algorithm.tree
-        if self.weight < self.n_rows:
-            self.model = replace(tree, leaves=tree.leaves.with_counts(tree.leaves.counts / (self.weight / self.n_rows)))
+    def class_counts(self, row: Array, places: Mapping[int, Array]) -> list[float]:
+        assert isinstance(self.algorithm, ID5R)
+        return self.algorithm.class_counts(row, places)
+
+    @property
+    def model(self) -> Tree:
+        tree, n_rows = self.algorithm.tree, len(self.table)
+        self.n_weighed, self.weight = n_rows, self.weight + self.table.weights[self.n_weighed :].sum()
+        if self.weight >= n_rows:
+            return tree
+        return replace(tree, leaves=tree.leaves.with_counts(tree.leaves.counts / (self.weight / n_rows)))

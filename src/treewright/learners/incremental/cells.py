@@ -8,7 +8,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright.data.cells import CellError, encode_value, encode_vector
-from treewright.data.columns import INFINITE
+from treewright.data.columns import INFINITE, MAX_CATEGORIES
 from treewright.data.parse_dates import DAY
 from treewright.data.parse_numbers import EXACT
 from treewright.data.schema import Column, Kind, Label
@@ -18,6 +18,7 @@ from treewright.data.vectors import Coded, Numbers, Vector
 # A column of up to this many numbers, given as text, may turn out to be categories: 2, 3, 4 and then 5more.
 FEW_NUMBERS = 10
 AMOUNTS = (Kind.NUMBER, Kind.DATETIME, Kind.TIME)
+_PLAIN_NUMBERS = (float, int, np.float64, np.int64)
 
 
 class SavedCells(NamedTuple):
@@ -61,6 +62,19 @@ class Cells:
         if self.kind in AMOUNTS:
             return Numbers(stored, self.kind, decimal=self.decimal, date_format=self.date_format)
         return Coded([None, *self.codes], np.fmax(stored + 1, 0).astype(np.int32), self.kind).compacted()
+
+    def familiar(self, cell: Any) -> float | None:
+        """How a cell is stored, if it is a known label, a plain number among numbers, or plainly missing."""
+        if cell is None or (isinstance(cell, float) and cell != cell):
+            return math.nan if self.codes or self.kind in AMOUNTS else None
+        if self.kind is Kind.NUMBER:
+            return cell if type(cell) in _PLAIN_NUMBERS and -EXACT < cell < EXACT else None
+        return self.codes.get(cell) if type(cell) in (str, int, bool) else None
+
+    def takes_word(self, cell: Any, read_as: Column | None) -> bool:
+        """Whether a cell is new text that `store` would give the next code without a question."""
+        is_open = read_as is None or read_as.kind is Kind.CATEGORY
+        return is_open and type(cell) is str and plain(cell) is not None and 0 < len(self.codes) != MAX_CATEGORIES
 
     def store(self, vector: Vector, read_as: Column | None) -> "tuple[Cells, Array]":
         """New cells as floats, and this column or, if its form had to change, another. `read_as` is its kind so far."""

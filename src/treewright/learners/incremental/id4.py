@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from treewright._runtime.arrays import Array
+from treewright._runtime.arrays import Array, offsets
 from treewright._runtime.progress import progress
 from treewright._runtime.threads import checkpoint
 from treewright.data.table import Table
-from treewright.learners.incremental.id5r import branches_of, rows_by_branch
 from treewright.model.nodes import Node, tree_from_nodes
-from treewright.model.splits import LEAF
+from treewright.model.splits import IS_MISSING, LEAF, MULTIWAY
 from treewright.model.tree import Tree
 
 # A node looks at its split again whenever its rows have grown by this part, which keeps the total work linear.
@@ -63,7 +62,7 @@ class ID4:
                 seen, branches = self._receive(table, node, rows, may_split=depth != self.max_depth)
                 changed |= node.test() != test or node.children is not children
                 waiting += [
-                    (node.children[branch], own, depth + 1) for branch, own in rows_by_branch(seen, branches).items()
+                    (node.children[branch], own, depth + 1) for branch, own in _rows_by_branch(seen, branches).items()
                 ]
                 advance(len(rows) - len(seen))
         return changed
@@ -93,7 +92,7 @@ class ID4:
         for start, split in spells:
             part = slice(start - spells[-1][0], end)
             x, end = table.values[seen[part], split.column], part.start
-            branches[part] = branches_of(split.kind, split.threshold, split.missing, x)
+            branches[part] = _branches_of(split.kind, split.threshold, split.missing, x)
         node.kind, node.column, node.threshold, node.missing = spells[0][1].test()
         return seen, branches
 
@@ -105,3 +104,16 @@ class ID4:
         kind, column, threshold, missing = (array.item(0) for array in stump.splits[:4])
         children: list[Node] = [_Learning(counts=self.root.counts) for _ in stump.children(0)]
         return _Learning(kind, column, threshold, missing, children)
+
+
+def _branches_of(kind: int, threshold: float, route: int, x: Array) -> Array:
+    """The branch that each value takes at one of ID3's splits."""
+    known = x if kind == MULTIWAY else 0 if kind == IS_MISSING else x > threshold
+    return np.where(x == x, known, route).astype(np.intp)
+
+
+def _rows_by_branch(rows: Array, branches: Array) -> dict[int, Array]:
+    """The rows of each branch that has any, in their order."""
+    sizes = np.bincount(branches)
+    ordered, bounds = rows[branches.argsort(kind="stable")], offsets(sizes).tolist()
+    return {branch: ordered[bounds[branch] : bounds[branch + 1]] for branch in np.flatnonzero(sizes).tolist()}

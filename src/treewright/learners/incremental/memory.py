@@ -2,13 +2,16 @@
 
 import threading
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
+from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
+from treewright.data.schema import Schema
 from treewright.data.table import Table
 from treewright.learners.base import Learner
 from treewright.learners.incremental.cells import AMOUNTS, Cells, SavedCells
@@ -28,15 +31,27 @@ _updating = threading.RLock()
 class Follower(Protocol):
     """A model of a table that can follow the table as it grows."""
 
+    schema: Schema
+
     @property
     def model(self) -> Model: ...
 
     def update(self, table: Table) -> None: ...
 
 
+class RowAnswerer(Follower, Protocol):
+    def class_counts(self, row: Array, places: Mapping[int, Array]) -> list[float]:
+        """What the model's probabilities for an encoded row would be in proportion to. `places` is a `Reading`'s."""
+
+
 class KeepsLearning(Learner):
     @abstractmethod
     def follower(self, table: Table) -> Follower: ...
+
+    @property
+    def answers_without_model(self) -> bool:
+        """Whether its follower is a `RowAnswerer`."""
+        return False
 
     def _learn(self, table: Table, validation: Table | None) -> Model:
         return self.follower(table).model
@@ -64,17 +79,36 @@ class Memory:
         with _updating:
             table = self.rows.table()
             if self._model is None or table is not self._modelled:
-                # An interrupted update leaves no follower, and the next starts afresh from the rows.
-                follower, self._follower = self._follower, None
-                if follower is not None and follower.model.schema is table.schema:
-                    follower.update(table)
-                else:
-                    follower = self.learner.follower(table)
-                self._follower, self._model, self._modelled = follower, self._recorded(follower.model, table), table
+                follower = self._take_follower(table)
+                self._model, self._modelled = self._recorded(follower.model, table), table
+                self._follower = follower
             return self._model
 
+    def class_counts(self, row: Any) -> tuple[Schema, list[float]] | None:
+        """One row's answer, where that is quicker than bringing the whole model up to date. Else None."""
+        if not self.learner.answers_without_model:
+            return None
+        with _updating:
+            reading = self.rows.reading()
+            if reading.table is self._modelled or (values := reading.encode_row(row)) is None:
+                return None
+            follower = cast(RowAnswerer, self._take_follower(reading.table))
+            counts, self._follower = follower.class_counts(values, reading.places), follower
+            return follower.schema, counts
+
+    def _take_follower(self, table: Table) -> Follower:
+        """The caller puts it back when done. So an interrupted update leaves none, and the next starts afresh."""
+        follower, self._follower = self._follower, None
+        if follower is None or follower.schema is not table.schema:
+            return self.learner.follower(table)
+        follower.update(table)
+        return follower
+
     def add(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> None:
-        self.rows.add(X, y, sample_weight, classes)
+        is_one_row = type(X) is list and type(y) is list and len(X) == len(y) == 1
+        weight = sample_weight[0] if type(sample_weight) is list and len(sample_weight) == 1 else sample_weight
+        if not (is_one_row and classes is None and self.rows.add_familiar(X[0], y[0], weight)):
+            self.rows.add(X, y, sample_weight, classes)
 
     def with_learner(self, learner: KeepsLearning) -> "Memory":
         return Memory(learner, self.rows)

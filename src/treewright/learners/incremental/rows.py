@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ from treewright.data.values import plain
 from treewright.data.vectors import Coded, Numbers, Vector
 from treewright.learners.incremental.cells import Cells, first_cell, holds_large_integers
 from treewright.learners.incremental.reading import Reading, with_room
+
+_CODES = attrgetter("codes")
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Rows:
             tuple(Column(column.name) for column in cells[:-1]), Column(""), origin.left_out, origin.named
         )
         self._reading: Reading | None = None
+        # Counts the additions that may have changed `cells`.
+        self._revision = 0
 
     @classmethod
     def empty(cls, source: Source, categorical_features: Any, keep_identifiers: bool, task: str) -> "Rows":
@@ -86,14 +91,51 @@ class Rows:
         return Rows(self.origin, [*self.cells[:-1], column, self.cells[-1]], stored, self.declared)
 
     def table(self) -> Table:
-        if self._reading is None or not self._reading.extend(self.cells, self.stored[: self.n_rows]):
+        reading = self.reading()
+        return (self._read(strict=False) if reading.is_provisional else reading).table
+
+    def reading(self) -> Reading:
+        """Of all the rows, but perhaps provisional."""
+        if self._reading is None or not self._reading.extend(self.cells, self.stored[: self.n_rows], self._revision):
             return self._read(strict=False)
-        return self._reading.table
+        return self._reading
+
+    def add_familiar(self, row: Any, y: Any, weight: Any) -> bool:
+        """A shortcut to `add` for one row of known labels, new words and plain numbers. False if it is another."""
+        names, columns, weight = self.inputs.names, self.cells, 1.0 if weight is None else weight
+        if self._reading is None or type(row) not in (dict, list, tuple) or len(row) != len(names):
+            return False
+        if not (isinstance(weight, int | float) and 0 < weight < EXACT):
+            return False
+        try:
+            cells = [*(map(row.__getitem__, names) if type(row) is dict else row), y]
+            values = list(map(dict.get, map(_CODES, columns), cells))
+        except (KeyError, TypeError):
+            return False
+        new_words = []
+        for index in [index for index, value in enumerate(values) if value is None] if None in values else ():
+            column, cell, is_target = columns[index], cells[index], index == len(names)
+            value = column.familiar(cell)
+            if value is None and not is_target and column.takes_word(cell, self._reading.read_as[index]):
+                value = len(column.codes)
+                new_words.append(index)
+            if value is None or (is_target and value != value):
+                return False
+            values[index] = value
+        self._revision += len(new_words)
+        for index in new_words:
+            columns[index].codes[cells[index]] = len(columns[index].codes)
+        values.append(weight)
+        self.stored = with_room(self.stored, self.n_rows, self.n_rows + 1)
+        self.stored[self.n_rows] = values
+        self.n_rows += 1
+        return True
 
     def add(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None, strict: bool = False) -> None:
         """Keep these rows, or else refuse them all. Unless `strict`, a doubtful column is read as categories."""
         n_rows, declared, sizes = self.n_rows, self.declared, [len(column.codes) for column in self.cells]
         with self.undone_on_error():
+            self._revision += 1
             self._append(source_of(X), y, sample_weight)
             if classes is not None and not (announced := set(map(plain, classes))).issubset(self.declared):
                 self.declared = tuple(sorted(announced.union(self.declared) - {None}, key=str))
@@ -173,13 +215,7 @@ class Rows:
         values, others = [], []
         for index, position in enumerate(positions):
             column, cell = self.cells[index], first_cell(source.cells(position)) if position >= 0 else None
-            value = None
-            if cell is None and column.codes:
-                value = math.nan
-            elif column.kind is Kind.NUMBER:
-                value = cell if (type(cell) is float or type(cell) is int) and not abs(cell) >= EXACT else None
-            elif type(cell) in (str, int, bool):
-                value = column.codes.get(cell)
+            value = column.familiar(cell)
             if value is None:
                 others.append(index)
             values.append(value or 0.0)
@@ -207,7 +243,7 @@ class Rows:
         except CellError as error:
             raise error.located(vector, kept) from None
 
-    def _read(self, strict: bool) -> Table:
+    def _read(self, strict: bool) -> Reading:
         table = self._infer(strict)
         if table.n_unlabelled:
             # A word such as NA is missing, and no class, where the other classes are numbers.
@@ -221,7 +257,7 @@ class Rows:
         if self._reading is not None and self._reading.table.schema == table.schema:
             table = replace(table, schema=self._reading.table.schema)
         self._reading = Reading(table, self.cells, self.stored[: self.n_rows])
-        return table
+        return self._reading
 
     def _infer(self, strict: bool) -> Table:
         stored, origin = self.stored[: self.n_rows], self.origin
