@@ -7,11 +7,12 @@ from decimal import Decimal
 
 from treewright._runtime.errors import suggestion
 from treewright.advice.syntax import Word
-from treewright.data.cells import encode_value
+from treewright.data.cells import CellError, encode_value
 from treewright.data.parse_dates import DateOrTime, encode_date
 from treewright.data.parse_numbers import PADDED
 from treewright.data.schema import Column, Kind, Label
 from treewright.data.values import TRUTHS
+from treewright.importers.columns import named_categories
 from treewright.views.phrases import LITERAL, format_label, format_name
 
 _DATE_FORMS: dict[Kind, tuple[Callable[[str], DateOrTime], str]] = {
@@ -84,9 +85,13 @@ def code_of(column: Column, word: Word) -> int | None:
     if code is None and column.kind is Kind.BOOLEAN and word.text.lower() in _YES_NO:
         return int(_YES_NO[word.text.lower()])
     if code is None:
-        found = encode_value(column, word.text)
-        return None if math.isnan(found) else int(found)
-    return code
+        try:
+            found = encode_value(column, word.text)
+        except CellError:
+            return None
+        code = None if math.isnan(found) else int(found)
+    # No word names the category that stands for every unseen value.
+    return None if column.has_other and code == len(column.categories) - 1 else code
 
 
 def true_code(column: Column) -> int | None:
@@ -110,8 +115,9 @@ def encoded(column: Column, word: Word) -> float:
 
 
 def _unknown_label(column: Column, word: Word) -> Exception:
-    shown = ", ".join(map(format_label, column.categories[:8])) + ", ..." * (len(column.categories) > 8)
-    problem = f"{column.name!r} has no value {word.text!r}, only {shown}.{suggestion(word.text, column.categories)}"
+    labels = named_categories(column)
+    shown = ", ".join(map(format_label, labels[:8])) + ", ..." * (len(labels) > 8)
+    problem = f"{column.name!r} has no value {word.text!r}, only {shown}.{suggestion(word.text, labels)}"
     if column.kind is Kind.CATEGORY:
         problem += f" If it is a new one, add the line: NEW {format_name(column.name)} = {format_label(word.text)}"
     return word.error(problem)

@@ -22,6 +22,7 @@ from treewright.advice.syntax import (
 )
 from treewright.data.schema import Column, Kind, Label, LeftOut, Schema
 from treewright.data.values import as_text, plain
+from treewright.importers.columns import named_categories, with_categories
 from treewright.views.phrases import format_name
 
 # What a target is called when it came with no name.
@@ -102,7 +103,8 @@ class Vocabulary:
             if name not in self.columns
         ]
         named = self.layout.named if self.layout else not (self.document.layout and self.document.layout[1])
-        return Schema(tuple(columns), self.target or Column(_NAMELESS), tuple(left_out), named, costs=self._costs())
+        target, imported = self.target or Column(_NAMELESS), self.base is not None and self.base.imported
+        return Schema(tuple(columns), target, tuple(left_out), named, costs=self._costs(), imported=imported)
 
     def _costs(self) -> tuple[tuple[float, ...], ...]:
         """Those on the TARGET line, or else the model's, if the classes are its own."""
@@ -276,15 +278,20 @@ def _declared(declaration: Declaration) -> Column:
             column = replace(column, decimal=value.text)
         elif option.text == "format":
             column = replace(column, date_format=value.text)
+        elif (option.text, value.text, kind) == ("unseen", "other", Kind.CATEGORY) and not declaration.is_target:
+            column = with_categories(replace(column, has_other=True), labels)
         elif option.text != "costs" or not declaration.is_target:
-            raise option.error('A column takes [offset WHOLE NUMBER], [decimal ","] and [format "%d.%m.%Y"].')
+            raise option.error(
+                'A column takes [offset WHOLE NUMBER], [decimal ","], [format "%d.%m.%Y"] and [unseen other].'
+            )
     return column
 
 
 def _reconciled(known: Column, declared: Column, declaration: Declaration) -> Column:
     """The model's column, narrowed or widened to the categories that the rules were written for."""
     if known.kind is Kind.CATEGORY and declared.kind is Kind.CATEGORY:
-        return replace(known, categories=tuple(sorted(set(_labels_like(known, declaration.labels)))))
+        labels = _labels_like(known, declaration.labels)
+        return with_categories(replace(known, has_other=known.has_other or declared.has_other), labels)
     codes = [code_of(known, word) for word in declaration.labels] if known.categories else []
     if known.kind is not declared.kind and not (known.is_nominal and declared.is_nominal and None not in codes):
         raise declaration.kind.error(f"{known.name!r} is of the kind {known.kind} here. Correct or remove this line.")
@@ -313,8 +320,8 @@ def _with_seen(column: Column, other: Column | None, words: list[Word]) -> Colum
 
 
 def _extended(column: Column, words: list[Word]) -> Column:
-    labels = set(_labels_like(column, words)).union(column.categories)
-    return column if len(labels) == len(column.categories) else replace(column, categories=tuple(sorted(labels)))
+    labels, named = set(_labels_like(column, words)), named_categories(column)
+    return column if labels.issubset(named) else with_categories(column, labels.union(named))
 
 
 def with_others(column: Column) -> Column:

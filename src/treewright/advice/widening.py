@@ -8,6 +8,7 @@ import numpy as np
 
 from treewright._runtime.errors import TreewrightError
 from treewright.data.schema import Column, Kind, Schema
+from treewright.importers.columns import named_categories, with_categories
 from treewright.model.base import Model
 from treewright.model.conditions import Among, Condition, Hyperplane
 from treewright.model.forest import Forest
@@ -26,9 +27,10 @@ def joined(schema: Schema, base: Schema) -> Schema:
     """`schema`, with any categories and classes of `base` that it lacks."""
 
     def union(column: Column, other: Column | None) -> Column:
-        if other is None or column.kind is not Kind.CATEGORY or set(other.categories) <= set(column.categories):
+        if other is None or column.kind is not Kind.CATEGORY:
             return column
-        return replace(column, categories=tuple(sorted({*column.categories, *other.categories})))
+        own, more = set(named_categories(column)), set(named_categories(other))
+        return column if more <= own else with_categories(column, own | more)
 
     others = dict(zip(base.names, base.columns, strict=True))
     columns = tuple(union(column, others.get(column.name)) for column in schema.columns)
@@ -42,7 +44,7 @@ def joined(schema: Schema, base: Schema) -> Schema:
 
 
 def widened(model: Model, schema: Schema) -> Model:
-    """The same model under a wider schema. To it, a category that it has not seen is still a missing value."""
+    """The same model under a wider schema. To it, a category that it has not seen is still an unseen one."""
     return model if model.schema == schema else _Widener(model.schema, schema).model(model)
 
 
@@ -52,12 +54,13 @@ def widened_rules(rules: RuleSet, schema: Schema) -> RuleSet:
 
 class _Widener:
     def __init__(self, old: Schema, new: Schema) -> None:
-        self.schema = new
+        self.old, self.schema = old, new
         places = {name: index for index, name in enumerate(new.names)}
         self.columns = [places[name] for name in old.names]
         self.classes = [new.target.codes[label] for label in old.target.categories] or [0]
         self.codes = {
-            index: [new.columns[moved].codes[label] for label in column.categories]
+            index: [new.columns[moved].codes[label] for label in named_categories(column)]
+            + [len(new.columns[moved].categories) - 1] * column.has_other
             for index, (column, moved) in enumerate(zip(old.columns, self.columns, strict=True))
             if column.categories != new.columns[moved].categories
         }
@@ -131,6 +134,9 @@ class _Widener:
             return [(replace(condition, column=index), 1.0)]
         added = frozenset(range(len(self.schema.columns[index].categories))).difference(codes)
         moved = frozenset(codes[code] for code in condition.codes)
+        if self.old.columns[condition.column].has_other:
+            moved |= added if codes[-1] in moved else frozenset()
+            return [(replace(condition, column=index, codes=moved), 1.0)]
         if (condition.missing == 1) != condition.negated:
             moved |= added
         same = Among(index, moved, condition.negated, condition.missing)

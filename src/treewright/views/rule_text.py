@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from treewright.data.schema import Column, Kind, Schema
+from treewright.importers.columns import named_categories
 from treewright.model.rules import Rule, winner
 from treewright.views.phrases import (
     LITERAL,
@@ -104,8 +105,10 @@ def _declare(column: Column) -> str:
     text = f"{format_name(column.name)} is {column.kind}"
     if column.categories and column.kind is not Kind.BOOLEAN:
         # Without quotes, the text 01001 would come back as the number 1001.
-        misread = all(isinstance(label, str) and looks_typed(label) for label in column.categories)
-        text += f" {{{', '.join(quoted(str(k)) if misread else format_label(k) for k in column.categories)}}}"
+        labels = named_categories(column)
+        misread = all(isinstance(label, str) and looks_typed(label) for label in labels)
+        text += f" {{{', '.join(quoted(str(k)) if misread else format_label(k) for k in labels)}}}"
+    text += " [unseen other]" if column.has_other else ""
     text += f" [offset {column.offset}]" if column.offset else ""
     text += f" [decimal {quoted(column.decimal)}]" if column.decimal != "." else ""
     return text + (f" [format {quoted(column.date_format)}]" if column.date_format else "")
