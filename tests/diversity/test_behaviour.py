@@ -7,6 +7,7 @@ from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, RandomFo
 from sklearn.metrics import cohen_kappa_score
 
 import treewright as tw
+from tests.importers.test_bootstraps import rare_class_forest
 from treewright import diversity
 from treewright.diversity.votes import votes_of
 
@@ -100,3 +101,9 @@ def test_our_forests_recognise_their_rows_in_any_order():
     forest = tw.ForestClassifier(n_estimators=10).fit(*TRAINING)
     forwards, backwards = (votes_of(forest, X[rows], y[rows]) for rows in (slice(1000), slice(999, None, -1)))
     assert np.array_equal(forwards.out_of_bag, backwards.out_of_bag[:, ::-1])
+
+
+@pytest.mark.parametrize("measure", [tw.diversity.ambiguity, tw.select])
+def test_out_of_bag_votes_that_lack_a_class_are_refused(measure):
+    with pytest.raises(tw.TreewrightError, match="leave that class out"):
+        measure(*rare_class_forest(30, "balanced"))

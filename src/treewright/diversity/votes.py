@@ -14,7 +14,7 @@ from treewright.data.table import Table
 from treewright.evaluation.recognition import recognise
 from treewright.growth.sampling import in_bag_counts
 from treewright.importers.any_model import as_forest
-from treewright.importers.bootstraps import proven_counts
+from treewright.importers.bootstraps import loses_a_class, proven_counts
 from treewright.model.forest import Forest
 from treewright.model.row_sketch import Verdict
 
@@ -71,6 +71,11 @@ class Votes:
         if not len(rows):
             raise FittedRowsError(
                 "Every tree was fitted on every one of these rows. Give rows that they have not seen."
+            )
+        if self.out_of_bag is not None and loses_a_class(self.table, self.out_of_bag.any(axis=0)):
+            raise FittedRowsError(
+                "Nearly every tree drew the rows of one class, as class weights make them do, so out-of-bag votes"
+                " would leave that class out. Give rows that the forest has not seen."
             )
         if len(rows) > most:
             rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
