@@ -51,11 +51,11 @@ def _plants(model, X):
 
 @benchmark("Notes on drift")
 def drift_notes():
-    """Each shared table of 100 rows or more, cut to 6,000, is split at random five times, into 70% for a CART tree of
-    12 leaves and 30% to predict. Small batches are drawn from the 30%. On the first split, each tested column is then
-    broken in turn, with units both multiplied and divided. A break is caught if a note names its column; for a renamed
-    category, the note on unseen categories counts.
-    """
+    """This counts false alarms and missed faults. Each public table of 100 rows or more, cut to at most 6,000, is split
+    at random five times. A CART tree of 12 leaves is fitted on 70% and predicts the other 30%, from which the small
+    batches are also drawn. On the first split, each tested column is then corrupted in turn. Changes of units both
+    multiply and divide. A fault counts as caught if a note names its column, and for a renamed category the note on
+    unseen categories counts."""
     tallies = {}
 
     def tally(case, noted):
@@ -77,9 +77,9 @@ def drift_notes():
 
 @benchmark("The cost of the drift check")
 def drift_cost():
-    """The whole `predict` call of a model, against the same model without its record of the training columns, which
-    checks nothing. The rows are generated, with 30 columns. The tree has 16 leaves, and the forest 30 trees of depth 8.
-    """
+    """The whole `predict` call is timed with and without the model's record of its training columns. Without that
+    record nothing is checked. The rows are generated and have 30 columns. The tree has 16 leaves, and the forest has 30
+    trees of depth 8."""
     X, y = continuous_table(1_010_000)
     names = [f"c{column}" for column in range(X.shape[1])]
     old = pd.DataFrame(X[:10_000], columns=names), y[:10_000]

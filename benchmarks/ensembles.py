@@ -1,4 +1,4 @@
-"""Tree distances, selection and shrinking."""
+"""Shrinking."""
 
 import time
 from functools import cache
@@ -7,26 +7,12 @@ import numpy as np
 
 import treewright as tw
 from benchmarks.boosting import SCORING
-from benchmarks.harness import benchmark, continuous_table, duration, markdown, one_hot, seconds
+from benchmarks.harness import benchmark, continuous_table, duration, markdown, one_hot
 from tests.shared import INDEX, shared_table
 
 NINE = ["kr-vs-kp", "splice", "spambase", "sick", "nursery", "magic", "letter", "adult", "bank-marketing"]
 # The defaults were not tuned on these seeds' rows or forests.
-SEED, SELECTION_SEED = 7, 10
-
-
-def adjacency(tree, labels, max_depth=None):
-    """A tree's tests as edist takes them: labels and lists of children, depth first."""
-    names, children, waiting = [], [], [(0, None, 0)]
-    while waiting:
-        node, parent, depth = waiting.pop()
-        if not tree.is_leaf[node] and depth != max_depth:
-            if parent is not None:
-                children[parent].append(len(names))
-            waiting += [(child, len(names), depth + 1) for child in reversed(tree.children(node))]
-            names.append(int(labels[node]))
-            children.append([])
-    return names, children
+SEED = 7
 
 
 @cache
@@ -54,24 +40,6 @@ def points(model, X, y):
 def timed(call):
     started = time.perf_counter()
     return call(), time.perf_counter() - started
-
-
-@benchmark("Tree distances")
-def tree_distances():
-    """All 1,225 distances among 50 trees of 300 tests, from scikit-learn forests. edist has one thread. It is timed on
-    every fifth pair, and that time is multiplied by five; the distances are checked to be equal."""
-    from edist.ted import standard_ted
-
-    rows = []
-    for name, (X, y) in {"generated": continuous_table(6000), "splice": split("splice", SEED)[:2]}.items():
-        forest = tw.from_sklearn(fitted(X, y, SEED, 50, max_leaf_nodes=301))
-        shapes = [adjacency(tree, tree.splits.column) for tree in forest.trees]
-        pairs = np.transpose(np.triu_indices(50, 1))[::5]
-        expected, peer = timed(lambda: [standard_ted(*shapes[i], *shapes[j]) for i, j in pairs])  # noqa: B023
-        assert tw.diversity.tree_distances(forest)[*pairs.T].tolist() == expected
-        one, every = (seconds(lambda: tw.diversity.tree_distances(forest, n_jobs=n), 1) for n in (1, None))  # noqa: B023
-        rows.append([name, *map(duration, (5 * peer, one, every)), f"{5 * peer / every:.1f}"])
-    return markdown(["Table", "edist", "One thread", "Every core", "Times as fast"], rows)
 
 
 @benchmark("Shrinking: time")
@@ -175,41 +143,4 @@ def shrinking_boosted():
         "Average precision lost",
         "Log loss added",
     ]
-    return markdown(header, rows)
-
-
-@benchmark("Selection")
-def selection():
-    """20 of a scikit-learn forest's 200 trees, chosen on the training rows alone, on each shared classification table
-    of 600 rows or more, with 40% kept for testing. Figures are points of test accuracy above the mean of ten arbitrary
-    sets of 20, over three splits; "large" is the nine tables used for shrinking. A table is a win for DRSE if it leads
-    by more than 0.1 points. Diversity terms have weight 0.3 where they are on, and structure is compared down to
-    depth 6."""
-    from unittest import mock
-
-    from treewright.ensemble import selection
-
-    ways = {"DRSE": {}, "DRSE, behaviour on": {"behaviour": 0.3}, "DRSE, structure on": {"structure": 0.3}}
-    ways |= {"DRSE, both on": {"behaviour": 0.3, "structure": 0.3}}
-    ways |= {method: {"method": method} for method in selection.METHODS[1:]}
-    names = [name for name, entry in INDEX.items() if entry["task"] == "classification"]
-    names = [name for name in names if len(shared_table(name)[1]) >= 600]
-    gains = np.zeros((len(names), 3, len(ways) + 1))
-    for table, repeat in np.ndindex(gains.shape[:2]):
-        X, y, *test = split(names[table], SELECTION_SEED + repeat)
-        forest = tw.from_sklearn(fitted(X, y, SELECTION_SEED + repeat))
-        arbitrary = np.mean([points(tw.Forest.of(forest.trees[at : at + 20]), *test) for at in range(0, 200, 20)])
-        # Three of the ways need the same distances, which take longer than all the rest.
-        shapes = tw.diversity.structural_diversity(forest, 6)
-        with mock.patch.object(selection, "structural_diversity", return_value=shapes):
-            chosen = [tw.select(forest, X, y, 20, **options) for options in ways.values()]
-        gains[table, repeat] = [points(one, *test) - arbitrary for one in (*chosen, forest)]
-
-    gains, rows = gains.mean(axis=1), []
-    for label, gain in zip([*ways, "all 200 trees"], gains.T, strict=True):
-        lead = gains[:, 0] - gain
-        counts = f"{np.sum(lead > 0.1)} / {np.sum(abs(lead) <= 0.1)} / {np.sum(lead < -0.1)}" if rows else ""
-        error = f"{lead.mean():.2f} ± {lead.std(ddof=1) / len(lead) ** 0.5:.2f}" if rows else ""
-        rows.append([label, f"{gain.mean():.2f}", f"{gain[np.isin(names, NINE)].mean():.2f}", error, counts])
-    header = ["Method", f"Gain, {len(names)} tables", "Gain, large", "DRSE's lead", "DRSE wins / ties / loses"]
     return markdown(header, rows)

@@ -10,10 +10,9 @@ from benchmarks.harness import benchmark, continuous_table, duration, markdown, 
 
 @benchmark("Exporting a large tree")
 def exporting_a_large_tree():
-    """Unpruned trees of about 10,000 leaves on generated tables: noisy ones, where such a tree takes few rows and so is
-    quickest to fit, and a clean one. C4.5's export also holds the shares of missing values. Each export gets a fresh
-    copy of the tree. In brackets, the time as a multiple of the fit's.
-    """
+    """The trees are unpruned and have about 10,000 leaves. The first is fitted on a table with a real signal. The
+    others are fitted on noise, which gives such a tree from few rows and so makes the fit as quick as it can be. Each
+    export gets a fresh copy of the tree, and its time is also given as a multiple of the fit's."""
     rng = np.random.default_rng(0)
     noise, labels = rng.normal(size=(45_000, 10)), rng.integers(2, size=45_000)
     words = rng.choice(["low", "middle", "high"], noise.shape).astype(object)
@@ -36,9 +35,8 @@ def exporting_a_large_tree():
 
 @benchmark("Running the exports")
 def running_the_exports():
-    """Models of the adult table, scoring its 48,842 rows. The time includes planning the query and fetching the
-    answers, but not loading the table, the module or the graph. The forest has 20 trees of depth 10.
-    """
+    """Models fitted on the adult table score its 48,842 rows. The times include planning the query and fetching the
+    results, but not loading the table, the module or the graph. The forest has 20 trees of depth 10."""
     import sqlite3
 
     import duckdb

@@ -59,11 +59,11 @@ def tables():
 
 @benchmark("Flash on a microcontroller")
 def flash_on_a_microcontroller():
-    """scikit-learn's random forests, as C for a Cortex-M, compiled with `-Os` and linked with all that the prediction
-    calls. emlearn has the smaller of its two forms on tables of integers, and its one form for floats on the others.
-    It keeps only each leaf's winning class, or its number as a float. Our export keeps every leaf's probabilities, and
-    is checked against scikit-learn on every row. In brackets, our size as a share of emlearn's.
-    """
+    """scikit-learn random forests are exported as C, compiled for a Cortex-M with `-Os`, and linked with everything
+    that the prediction calls. Sizes are in bytes, and the figure in brackets is treewright's size over emlearn's. On
+    tables of integers emlearn uses the smaller of its two forms, and on the others its only form for floats. emlearn
+    keeps only each leaf's winning class, or its number as a float. treewright keeps every leaf's probabilities, and is
+    checked against scikit-learn on every row."""
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     from treewright.export.c.run import c_runner

@@ -50,8 +50,9 @@ def _deap_one_max(selection, seed, container=array.array):
 
 @benchmark("The genetic algorithm: speed")
 def genetic_speed():
-    """Counting ones with 200 individuals of 200 bits for 50 generations, crossover 0.8 and mutation 0.005 a bit,
-    beside DEAP's `eaSimple`. The whole call, after one to warm up. DEAP's individuals are `array.array`, or lists."""
+    """`evolve` and DEAP's `eaSimple` both solve OneMax with 200 individuals of 200 bits, for 50 generations. The
+    crossover rate is 0.8, and the mutation rate is 0.005 for each bit. DEAP's individuals are stored as `array.array`
+    or as lists."""
     rows = []
     for selection, container in (("roulette", array.array), ("tournament", array.array), ("tournament", list)):
         ours = seconds(lambda: _ours_one_max(selection, 0), repeats=20)  # noqa: B023
@@ -62,7 +63,8 @@ def genetic_speed():
 
 @benchmark("The genetic algorithm: results")
 def genetic_quality():
-    """The best fitness found in the same runs, of a possible 200: mean and standard error over 30 seeds."""
+    """This is the best fitness found with the same settings, out of a possible 200, as the mean and standard error over
+    30 seeds."""
     rows = []
     for selection in ("roulette", "tournament"):
         found = [[run(selection, seed) for seed in range(30)] for run in (_ours_one_max, _deap_one_max)]
@@ -118,9 +120,10 @@ def _multiplexer_run(system, address_bits, seed, n_trials):
 
 @benchmark("The classifier system: multiplexers")
 def multiplexers():
-    """The median time of a whole fit, and how many of three seeds reach 95%. With 6 bits, each system is shown and
-    scored on the whole truth table; with 11, it learns from half and is scored on the other half. treewright has its
-    defaults. Each peer has the fewest trials, doubling from 250, with which it reaches 95% on most seeds."""
+    """The table gives the median time of a whole fit, and how many of three seeds reach 95% accuracy. With 6 bits, each
+    system is trained and scored on the whole truth table. With 11 bits, it learns from one half and is scored on the
+    other. treewright uses its defaults. Each peer gets the fewest trials, doubling from 250, with which it reaches 95%
+    on most seeds."""
     rows = []
     for name, (system, *budgets) in SYSTEMS.items():
         _multiplexer_run(system, 2, 0, 100)
@@ -147,8 +150,9 @@ MAZES = {
 
 @benchmark("The classifier system: mazes")
 def mazes():
-    """Default settings on 20 seeds, with a new random maze for each. The observation is the cell's number. No setting
-    was chosen on these mazes. The saved policy is followed from the start; the time is the median of a whole fit."""
+    """The system is trained with default settings on 20 seeds, each with a new random maze except for Sutton's. The
+    observation is the number of the current cell. The learnt policy is then followed from the start. The time is the
+    median of a whole fit. No setting was chosen on these mazes."""
     rows = []
     for name, make in MAZES.items():
         runs = []
@@ -184,12 +188,13 @@ def _against_c45(estimator, names, unit, size_of):
 
 @benchmark("The classifier system beside C4.5")
 def classifier_system_accuracy():
-    """Five-fold cross-validation with default settings. The mean of sizes is geometric."""
+    """Both learners are scored by five-fold cross-validation with default settings. Sizes are averaged by their
+    geometric mean."""
     return _against_c45(tw.ClassifierSystem(), f"{TABLES} {LARGER_TABLES}", "Rules", lambda model: len(model.rules))
 
 
 @benchmark("The evolved tree beside C4.5")
 def evolved_tree_accuracy():
-    """Five-fold cross-validation with default settings. The whole search runs afresh inside each training fold.
-    The mean of sizes is geometric."""
+    """Both learners are scored by five-fold cross-validation with default settings, and the whole search runs again
+    inside each training fold. Sizes are averaged by their geometric mean."""
     return _against_c45(tw.EvolvedTreeClassifier(), TABLES, "Leaves", lambda model: model.n_leaves)

@@ -37,10 +37,10 @@ def tangled_rules(n_rules, seed=0):
 
 @benchmark("Checking rules")
 def rule_checks():
-    """`concepts.check_rules` from text to findings, on generated rules of four conditions. In a rule book each rule
-    names one of 40 products and one of 12 regions, and bounds two of eight numbers. Tangled rules put four random
-    bounds on twelve numbers, so that almost any two overlap, which is the hard case for the search. Redundant
-    rules include those that only missing values reach. Each is timed once."""
+    """`concepts.check_rules` is timed once, from text to findings, on generated rules of four conditions. In a rule
+    book, each rule names one of 40 products and one of 12 regions, and bounds two of eight numbers. Tangled rules put
+    four random bounds on twelve numbers, so that almost any two overlap, which is the hard case for the search. The
+    count of redundant rules includes those that only rows with missing values can reach."""
     rows = []
     tw.concepts.check_rules(rule_book(10))
     for name, make in (("rule book", rule_book), ("tangled", tangled_rules)):
@@ -48,7 +48,7 @@ def rule_checks():
             found, taken = once(tw.concepts.check_rules, make(size))
             counts = len(found.redundant) + len(found.starved), found.n_conflicts, len(found.unsettled)
             rows.append([name, f"{size:,}", duration(taken), *(f"{count:,}" for count in counts)])
-    return markdown(["rules", "number", "time", "redundant", "conflicts", "not settled"], rows)
+    return markdown(["Rules", "Number", "Time", "Redundant", "Conflicts", "Not settled"], rows)
 
 
 def examples(n_rows, seed=0):
@@ -66,8 +66,9 @@ def examples(n_rows, seed=0):
 
 @benchmark("Version spaces")
 def version_spaces():
-    """Generated examples of six categories and three numbers, labelled by a conjunction of four conditions. The first
-    time is from a frame to both boundaries; the others answer, and choose among, as many new rows."""
+    """The examples are generated, with six categories and three numbers, and are labelled by a conjunction of four
+    conditions. "Boundaries" is the time from a frame to both boundaries. `predict` and `next_example` are each given as
+    many new rows as there are examples."""
     rows = []
     for size in (10_000, 100_000):
         (X, y), (new, _) = examples(size), examples(size, seed=1)
@@ -78,13 +79,14 @@ def version_spaces():
             lambda space=space, new=new: space.next_example(new),
         )
         rows.append([f"{size:,}", f"{len(space.general):,}", *(duration(seconds(call, budget=0.5)) for call in calls)])
-    return markdown(["examples", "most general", "boundaries", "predict", "next example"], rows)
+    return markdown(["Examples", "Most general", "Boundaries", "`predict`", "`next_example`"], rows)
 
 
 @benchmark("A large tree as rules")
 def tree_rules():
-    """CART grown until pure on 100,000 generated rows of 30 columns with a tenth of the labels flipped. The rules read
-    back are a plain list, which no longer has the tree to find a row's rule."""
+    """A CART tree is grown until pure on 100,000 generated rows of 30 columns, with a tenth of the labels flipped. Its
+    rules are printed and then read back with `advise`. The result is a plain list, which cannot use the tree to find a
+    row's rule."""
     X, y = continuous_table(100_000)
     y = np.where(np.random.default_rng(0).random(len(y)) < 0.1, 1 - y, y)
     learner = tw.CARTClassifier(pruning=None)
@@ -100,4 +102,4 @@ def tree_rules():
         "predict the rows by the tree": seconds(lambda: tree.predict(X), budget=0.5),
         "predict the rows by the rules read back": seconds(lambda: read.predict(X), budget=0.5),
     }
-    return markdown(["step", "time", "against the fit"], [[k, duration(v), f"{v / fit:.2f}"] for k, v in times.items()])
+    return markdown(["Step", "Time", "Times the fit"], [[k, duration(v), f"{v / fit:.2f}"] for k, v in times.items()])

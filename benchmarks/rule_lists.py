@@ -9,10 +9,9 @@ from tests.shared import INDEX, shared_table
 
 @benchmark("Rule lists: accuracy and size")
 def rule_list_accuracy():
-    """10-fold cross-validation with default settings, on every public classification table of more than 50 rows. Rules
-    include the default rule, and leaves the empty ones. The learner's constants were chosen on these tables, with other
-    folds.
-    """
+    """Both learners are scored by 10-fold cross-validation with default settings, on each of the main public
+    classification tables of more than 50 rows. The count of rules includes the default rule, and the count of leaves
+    includes empty ones. The rule list's constants were chosen on these tables, with different folds."""
     figures = {}
     for name, entry in INDEX.items():
         if entry["task"] == "classification" and entry["rows"] > 50:
@@ -36,7 +35,7 @@ def rule_list_accuracy():
 
 @benchmark("Rule lists: time to fit")
 def rule_list_speed():
-    """The whole `fit` on a pandas frame, which for the rule list includes growing the C4.5 tree."""
+    """The whole `fit` is timed on a pandas frame. The rule list's time includes growing its C4.5 tree."""
     rows = []
     for name in ("credit-g", "spambase", "adult", "letter"):
         X, y = shared_table(name)

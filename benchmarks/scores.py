@@ -27,10 +27,11 @@ def their_scores(model, X, y):
 
 @benchmark("Scoring a million rows")
 def scoring():
-    """`evaluate(model, X, y).to_dict()` on a million generated rows of ten columns, beside the same model's
-    `predict_proba` and scikit-learn's functions for accuracy, the confusion matrix, AUC, average precision, log loss,
-    the Brier score and calibration. Ours also gives intervals and lift, and looks for training rows, copies and
-    columns that give the answer away. The last two columns leave out the time that the model takes to answer."""
+    """`evaluate(model, X, y).to_dict()` is timed on a million generated rows of ten columns. It is compared with the
+    same model's `predict_proba` followed by scikit-learn's functions for accuracy, the confusion matrix, AUC, average
+    precision, log loss, the Brier score and calibration. treewright also computes intervals and lift, and checks for
+    training rows, copies and leaking columns. A ratio is treewright's time over scikit-learn's, and the last one leaves
+    prediction out of both."""
     import treewright as tw
 
     X, y = continuous_table(1_020_000, 10)
@@ -48,14 +49,14 @@ def scoring():
         rows.append(
             [name, duration(ours), duration(theirs), f"{ours / theirs:.2f}", duration(answering), f"{alone:.2f}"]
         )
-    return markdown(["model", "treewright", "scikit-learn", "share", "answering", "share without it"], rows)
+    return markdown(["Model", "treewright", "scikit-learn", "Ratio", "Prediction", "Ratio without it"], rows)
 
 
 @benchmark("Coverage of the 95% intervals")
 def coverage():
-    """The share of 100 seeded tables in which the interval that `fit` prints, on defaults, holds the score of the
-    fitted model on 10,000 or more new rows. `benchmarks/simulated_rows.py` describes the tables. Each share has a
-    standard error of 2 or 3 points."""
+    """Each figure is the share of 100 simulated tables for which the interval that `fit` prints, with default settings,
+    contains the fitted model's true score. The true score is measured on 10,000 or more new rows.
+    `benchmarks/simulated_rows.py` describes the tables. Each share has a standard error of 2 or 3 points."""
     import pandas as pd
 
     from treewright.evaluation.wording import SCORES
@@ -77,7 +78,9 @@ def coverage():
 
 @benchmark("False alarms of the give-away note")
 def give_away():
-    """Every shared table, whole and in ten random halves, with every column examined. None is known to leak."""
+    """treewright writes a note when one column gives the answer away, which suggests target leakage. This counts such
+    notes on every public table, taken whole and as ten random halves, with every column examined. None of the tables is
+    known to leak."""
     from tests.shared import FOLDER
     from treewright.data.make_table import table_from_file
     from treewright.evaluation.leakage import leak_notes

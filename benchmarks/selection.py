@@ -1,9 +1,10 @@
-"""Selecting a forest's trees."""
+"""Distances between a forest's trees, and selecting among them."""
 
 import numpy as np
 
 import treewright as tw
-from benchmarks.harness import benchmark, continuous_table, markdown
+from benchmarks.ensembles import SEED, fitted, split, timed
+from benchmarks.harness import benchmark, continuous_table, duration, markdown, seconds
 from tests.shared import shared_table
 from treewright.ensemble.selection_comparison import COMPARED
 
@@ -11,6 +12,39 @@ CLASSES = ["credit-g", "diabetes", "credit-a", "soybean", "segment", "splice", "
 CLASSES += ["cells", "hpc-jobs", "contraceptive"]
 NUMBERS = ["concrete", "autoMpg"]
 POOLS = {"Random forests": "sqrt", "Bagged trees": None}
+
+
+def adjacency(tree, labels, max_depth=None):
+    """A tree's tests as edist takes them: labels and lists of children, depth first."""
+    names, children, waiting = [], [], [(0, None, 0)]
+    while waiting:
+        node, parent, depth = waiting.pop()
+        if not tree.is_leaf[node] and depth != max_depth:
+            if parent is not None:
+                children[parent].append(len(names))
+            waiting += [(child, len(names), depth + 1) for child in reversed(tree.children(node))]
+            names.append(int(labels[node]))
+            children.append([])
+    return names, children
+
+
+@benchmark("Tree distances")
+def tree_distances():
+    """The time to compute all 1,225 distances among 50 scikit-learn trees of 300 tests each. edist uses one thread. It
+    is timed on every fifth pair and that time is multiplied by five. The two sets of distances are checked to be
+    equal."""
+    from edist.ted import standard_ted
+
+    rows = []
+    for name, (X, y) in {"generated": continuous_table(6000), "splice": split("splice", SEED)[:2]}.items():
+        forest = tw.from_sklearn(fitted(X, y, SEED, 50, max_leaf_nodes=301))
+        shapes = [adjacency(tree, tree.splits.column) for tree in forest.trees]
+        pairs = np.transpose(np.triu_indices(50, 1))[::5]
+        expected, peer = timed(lambda: [standard_ted(*shapes[i], *shapes[j]) for i, j in pairs])  # noqa: B023
+        assert tw.diversity.tree_distances(forest)[*pairs.T].tolist() == expected
+        one, every = (seconds(lambda: tw.diversity.tree_distances(forest, n_jobs=n), 1) for n in (1, None))  # noqa: B023
+        rows.append([name, *map(duration, (5 * peer, one, every)), f"{5 * peer / every:.1f}"])
+    return markdown(["Table", "edist", "One thread", "Every core", "Times as fast"], rows)
 
 
 def trial(name, max_features):
@@ -50,10 +84,11 @@ def pool_table(title, results):
 
 @benchmark("Selection")
 def selection():
-    """`compare_selection` with three folds, keeping 5 and 10 of 50 fully grown trees, on up to 1,500 rows of twelve
-    shared classification tables and two regressions. Figures are gains over an arbitrary choice, averaged over the two
-    sizes, with the standard error across tables. Squared error is the Brier score or the mean squared error, and the
-    lead is in that. Error rates, and the methods that need classes, leave out the regressions."""
+    """`compare_selection` with three folds keeps 5 and 10 of 50 fully grown trees, on up to 1,500 rows of each of
+    twelve public classification tables and two regression tables. Each figure is the gain over a random choice of
+    trees, averaged over the two sizes, with its standard error across tables. Squared error is the Brier score, or the
+    mean squared error in a regression, and the last two columns compare each method with DRSE by it. The regressions
+    are left out of the error rates, and of the methods that need classes."""
     return "\n\n".join(
         pool_table(title, [trial(name, columns) for name in CLASSES + NUMBERS]) for title, columns in POOLS.items()
     )
@@ -61,8 +96,9 @@ def selection():
 
 @benchmark("Selection: standard errors")
 def selection_errors():
-    """The gain of 5 of 20 trees, by `compare_selection` on each of 40 separate samples of 300 rows from one generated
-    table. A standard error is right if it equals the gain's standard deviation over the samples."""
+    """This checks the standard errors that `compare_selection` reports. It keeps 5 of 20 trees on each of 40 separate
+    samples of 300 rows from one generated table. A correct standard error equals the standard deviation of the gain
+    across the samples."""
     X, y = continuous_table(40 * 300, n_columns=8)
     methods = ["orientation", "reduce-error", "kappa"]
     results = [

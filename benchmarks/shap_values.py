@@ -34,10 +34,10 @@ def timed(call):
 
 @benchmark("SHAP values of boosted models")
 def shap_boosted():
-    """Each library's default 100 trees, fitted on 100,000 generated rows of 30 numbers and two classes. The times are
-    of the whole call for 10,000 rows on every core. Ours start from the library's own object, and so include importing
-    it. `shap` hands these models to their own libraries, so it takes as long as they do. The time for one row is that
-    of a model that was imported and explained before."""
+    """Each library fits its default 100 trees on 100,000 generated rows of 30 numbers and two classes. The times are
+    for one call that explains 10,000 rows on every core. treewright starts from the library's own object, so its time
+    includes the import. `shap` hands these models to their own libraries, so it takes as long as they do. "One row" is
+    treewright's time for a model that has already been imported and explained."""
     import lightgbm
     import shap
     import xgboost
@@ -67,8 +67,9 @@ def shap_boosted():
 
 @benchmark("SHAP values of forests")
 def shap_forests():
-    """scikit-learn's random forest of 50 full-depth trees, fitted on 5,000 generated rows of 30 numbers. The times are
-    of the whole call for 200 rows, from scikit-learn's object. `shap` uses one core, and we use every core."""
+    """A scikit-learn random forest of 50 full-depth trees is fitted on 5,000 generated rows of 30 numbers. The times
+    are for one call that explains 200 rows, starting from scikit-learn's object. `shap` uses one core, and treewright
+    uses every core."""
     import shap
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
@@ -88,8 +89,8 @@ def shap_forests():
 
 @benchmark("SHAP values and reasons for many rows")
 def shap_memory():
-    """A tree of 32 leaves, on a pandas frame of 30 generated numbers. Memory is the peak that `tracemalloc` sees during
-    `shap_values`, less the result."""
+    """A tree of 32 leaves is explained on a pandas frame of 30 generated numbers. Further memory is the peak that
+    `tracemalloc` records during `shap_values`, not counting the result."""
     X, y = continuous_table(10_000)
     tree, lines = tw.CARTClassifier(pruning=None, max_leaf_nodes=32).fit(pd.DataFrame(X).add_prefix("c"), y), []
     for n_rows in (10_000, 100_000, 1_000_000):

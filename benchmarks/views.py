@@ -6,10 +6,9 @@ from benchmarks.harness import benchmark, continuous_table, duration, markdown, 
 
 @benchmark("Viewing a large tree")
 def views_of_a_large_tree():
-    """A CART tree grown until pure on 205,000 generated rows of 30 columns. Each call gets a fresh copy of the tree,
-    so nothing is cached. The report is given 10,000 new rows. scikit-learn's times are for its own `export_text` and
-    `export_graphviz`, on a tree with as many leaves.
-    """
+    """A CART tree is grown until pure on 205,000 generated rows of 30 columns. Each call gets a fresh copy of the tree,
+    so nothing is cached. The report is given 10,000 new rows. scikit-learn's times are for its `export_text` and
+    `export_graphviz`, on a tree with as many leaves."""
     from dataclasses import replace
 
     from sklearn.tree import DecisionTreeClassifier, export_graphviz, export_text
@@ -38,9 +37,8 @@ def views_of_a_large_tree():
 
 @benchmark("Importances by permutation")
 def permutation_importances():
-    """The same scikit-learn model, fitted on 3,000 generated rows of 30 columns and measured on 2,000 others with five
-    shuffles. Our time includes converting the model.
-    """
+    """Both libraries measure the same scikit-learn model, which is fitted on 3,000 generated rows of 30 columns. Each
+    column is shuffled five times on 2,000 other rows. treewright's time includes importing the model."""
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.inspection import permutation_importance
     from sklearn.tree import DecisionTreeClassifier

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from edist.ted import standard_ted
 
-from benchmarks.ensembles import adjacency
+from benchmarks.selection import adjacency
 from tests.random_models import deep_tree, random_forest, random_schema
 from treewright import Forest, TreewrightError, diversity
 from treewright.data.schema import Column, Kind, Schema
