@@ -6,11 +6,11 @@ from difflib import get_close_matches
 
 
 class TreewrightError(ValueError):
-    """A mistake in the user's data, options or files. The message is one line and names the remedy."""
+    """The error for a mistake in your data, options or files. Its message is one line and names the remedy."""
 
 
 class Note(UserWarning):
-    """Something that was decided for the user, such as a column left out."""
+    """A warning about something that was decided for you, such as leaving out a column."""
 
 
 def note(message: str) -> None:

@@ -39,16 +39,25 @@ def command(
     reading: Reading,
     data: Annotated[Path | None, Argument(metavar="[DATA]", help="Labelled rows to try the rules on.")] = None,
     model_file: Annotated[
-        Path | None, Option("--model", metavar="MODEL", help="The model that answers the rows that no rule does.")
+        Path | None, Option("--model", metavar="MODEL", help="The model to use for rows that match no rule.")
     ] = None,
     target: Annotated[
-        str | None, Option("--target", metavar="COL", help="The column of right answers, if not the one after THEN.")
+        str | None,
+        Option(
+            "--target",
+            metavar="COL",
+            help="The column of true answers. By default, the one that the rules name after THEN.",
+        ),
     ] = None,
     weight: WeightColumn = None,
     output: ModelOutput = None,
     full: Annotated[bool, Option("--full", help="List every rule and finding, however many.")] = False,
     strict: Annotated[
-        bool, Option("--strict", help="Fail, saving nothing, on any finding but a gap that the model fills.")
+        bool,
+        Option(
+            "--strict",
+            help="Fail and save nothing if the check finds any problem, other than a gap that --model covers.",
+        ),
     ] = False,
     as_json: Json = False,
 ) -> None:

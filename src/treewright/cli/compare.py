@@ -67,7 +67,7 @@ def command(
     positive: Positive = None,
     as_json: Json = False,
 ) -> None:
-    """Cross-validate learners and prunings on the same folds, and table their scores, size and time.
+    """Cross-validate learners and prunings on the same folds, and compare their scores, sizes and times.
 
     By default: ID3, C4.5 and CART, each unpruned, pre-pruned and post-pruned, and the default tree. A setting, such
     as --max-depth, applies to every learner that has it.

@@ -40,12 +40,17 @@ def command(
         list[str] | None, Option(metavar="N,N", help="The numbers of trees to keep; 1, 3, 5, 10, 20, ... by default.")
     ] = None,
     folds: Annotated[
-        int | None, Option(min=2, metavar="N", help="The number of folds; five by default, or one of a large table.")
+        int | None,
+        Option(
+            min=2,
+            metavar="N",
+            help="The number of folds. By default there are five, and a large table is tested on only one of them.",
+        ),
     ] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the error curves: PNG, SVG or PDF.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Cross-validate ways of selecting a forest's trees against an arbitrary choice of as many.
+    """Cross-validate ways of selecting a forest's trees against an arbitrary choice of the same number.
 
     Each fold grows a random forest. For bagged trees, add --max-features none, or --estimator and a learner's name.
     """

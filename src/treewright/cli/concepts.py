@@ -37,26 +37,49 @@ def command(
         list[str] | None, Option("--categorical", metavar="COL", help="Read a column of numbers as categories.")
     ] = None,
     new_rows: Annotated[
-        Path | None, Option("--new", metavar="FILE", help="Rows to answer, and to choose the next question from.")
+        Path | None,
+        Option(
+            "--new",
+            metavar="FILE",
+            help="Unlabelled rows to classify. The most informative one is suggested as the next to label.",
+        ),
     ] = None,
     max_general: Annotated[
-        int, Option("--max-general", metavar="N", min=1, help="The limit on the general boundary.")
+        int,
+        Option(
+            "--max-general",
+            metavar="N",
+            min=1,
+            help="The most hypotheses to keep in the general boundary of the version space.",
+        ),
     ] = 10_000,
     generalize: Annotated[
         bool, Option("--generalize", help="Find rules, or a curve for a numeric target, in place of a version space.")
     ] = False,
     operator: Annotated[
         list[str] | None,
-        Option("--operator", metavar="NAME", help="Generalize only so: variables, drop, alternatives or curve."),
+        Option(
+            "--operator",
+            metavar="NAME",
+            help="Use only this generalization operator: variables, drop, alternatives or curve.",
+        ),
     ] = None,
     degree: Annotated[int | None, Option("--degree", metavar="N", help="The degree of a curve; 1 by default.")] = None,
     theory: Annotated[
-        Path | None, Option("--theory", metavar="RULES", help="Prove --goal of one example, and draw a rule from that.")
+        Path | None,
+        Option(
+            "--theory",
+            metavar="RULES",
+            help="A file of rules. They are used to prove --goal for one example, and the proof is generalized into"
+            " a rule.",
+        ),
     ] = None,
     goal: Annotated[
-        str | None, Option("--goal", metavar="NAME", help="A concept or answer of the theory, or a relation.")
+        str | None, Option("--goal", metavar="NAME", help="The concept, answer or relation of --theory to prove.")
     ] = None,
-    row: Annotated[int, Option("--row", metavar="N", min=1, help="The row to prove it of, counting from 1.")] = 1,
+    row: Annotated[
+        int, Option("--row", metavar="N", min=1, help="The example for which to prove --goal, counting rows from 1.")
+    ] = 1,
     operational: Annotated[
         list[str] | None, Option("--operational", metavar="NAME", help="A predicate that a learnt clause may test.")
     ] = None,
@@ -66,7 +89,7 @@ def command(
     ] = None,
     max_steps: Annotated[
         int | None,
-        Option("--max-steps", metavar="N", help="The bound on the search for a proof; a million by default."),
+        Option("--max-steps", metavar="N", help="The most steps in the search for a proof; a million by default."),
     ] = None,
     output: Annotated[
         Path | None, Option("--output", metavar="FILE", help="Write the theory with the learnt clause in front.")

@@ -15,10 +15,11 @@ from treewright.upkeep.difference import difference
 
 def command(
     first: Annotated[Path, Argument(metavar="A", help="A model file, such as the one in use.")],
-    second: Annotated[Path, Argument(metavar="B", help="Another, such as the one that may replace it.")],
+    second: Annotated[Path, Argument(metavar="B", help="A second model file, such as its proposed replacement.")],
     reading: Reading,
     data: Annotated[
-        Path | None, Argument(metavar="[DATA]", help="Rows to compare them on. Two single trees need none.")
+        Path | None,
+        Argument(metavar="[DATA]", help="Rows on which to compare the models. Optional if both are single trees."),
     ] = None,
     positive: Positive = None,
     output: Output = None,

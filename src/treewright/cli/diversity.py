@@ -29,13 +29,29 @@ def command(
         Path | None, Argument(metavar="DATA", help="Labelled rows to compare the trees' answers on.")
     ] = None,
     max_depth: Annotated[
-        int | None, Option(min=1, metavar="N", help="Compare shapes to this depth; by default, as deep as is quick.")
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Compare the trees' shapes down to this depth. By default, the greatest depth that is quick to"
+            " compute.",
+        ),
     ] = None,
     method: Annotated[
-        Literal["auto", "exact", "junction-tree", "order"], Option(help="How to find the multi-information.")
+        Literal["auto", "exact", "junction-tree", "order"],
+        Option(help="How to compute or estimate the multi-information of the trees' answers."),
     ] = "auto",
-    width: Annotated[int, Option(min=1, metavar="N", help="How many others an estimate relates each tree to.")] = 1,
-    heat_map: Annotated[Path | None, Option(metavar="FILE", help="Draw the distances: PNG, SVG or PDF.")] = None,
+    width: Annotated[
+        int,
+        Option(
+            min=1,
+            metavar="N",
+            help="For an estimated multi-information, the number of other trees that each tree is conditioned on.",
+        ),
+    ] = 1,
+    heat_map: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the distances between the trees in a .png, .svg or .pdf file.")
+    ] = None,
     kappa_error: Annotated[Path | None, Option(metavar="FILE", help="Draw the kappa-error diagram.")] = None,
     target: TargetColumn = None,
     weight: WeightColumn = None,

@@ -10,9 +10,9 @@ from treewright.upkeep.drift import drift
 def command(
     model_file: ModelFile, data: DataFile, reading: Reading, output: Output = None, as_json: Json = False
 ) -> None:
-    """Show which tested columns and segments of a file differ from the training rows, and by how much.
+    """Show how far a file differs from the training rows, in each column that the model uses and in each leaf.
 
-    The file needs no right answers.
+    The rows need not be labelled.
     """
     model = load_model(model_file)
     X = reading.unlabelled(data, model)

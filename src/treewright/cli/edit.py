@@ -18,13 +18,15 @@ def command(
     model_file: ModelFile,
     reading: Reading,
     data: Annotated[
-        Path | None, Argument(metavar="[DATA]", help="Labelled rows, from which the leaves are then estimated.")
+        Path | None,
+        Argument(metavar="[DATA]", help="Labelled rows from which to estimate the leaves after the change."),
     ] = None,
     at: Annotated[
         str | None,
         Option(
             metavar="TEST",
-            help="A test as printed, its column, or two leaves that it parts: 3,4. By default the first.",
+            help="The test to change. Give it as show prints it, or name its column, or give the numbers of two"
+            " leaves that it separates, such as 3,4. The default is the root.",
         ),
     ] = None,
     threshold: Annotated[str | None, Option(metavar="VALUE", help="Move the test's threshold.")] = None,
@@ -39,7 +41,7 @@ def command(
     full: Full = False,
     as_json: Json = False,
 ) -> None:
-    """Change one test of a tree: move its threshold, replace it, or close its branch."""
+    """Change one test of a tree: move its threshold, replace it, or collapse its subtree into a leaf."""
     tree = load_model(model_file)
     place: Any = list(map(int, re.findall(r"\d+", at))) if at and _NUMBERS.fullmatch(at) else at
     X, y = (None, None) if data is None else reading.labelled(data, tree, target)

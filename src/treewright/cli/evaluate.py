@@ -21,7 +21,11 @@ def command(
     positive: Positive = None,
     group: Annotated[
         str | None,
-        Option("--group", metavar="COL", help="A column whose rows are not independent, if not the model's own."),
+        Option(
+            "--group",
+            metavar="COL",
+            help="A column that marks related rows, such as a customer ID. By default, the model's own group column.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:

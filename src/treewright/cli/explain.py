@@ -31,18 +31,26 @@ def command(
     model_file: ModelFile,
     given: Annotated[
         list[str] | None,
-        Argument(metavar="DATA|COL=VALUE", help="A table, the values of one row, or a table and changes to it."),
+        Argument(
+            metavar="DATA|COL=VALUE",
+            help="A table, or one row as COL=VALUE pairs. Pairs after a table replace the values in its rows.",
+        ),
     ] = None,
     rows: Annotated[
         list[int] | None, Option("--row", metavar="N", min=1, help="A row of DATA, counted from 1. Repeatable.")
     ] = None,
     importances: Annotated[
-        bool, Option("--importances", help="How much each column matters; with DATA, also by permutation.")
+        bool, Option("--importances", help="Print each column's importance. With DATA, add its permutation importance.")
     ] = False,
-    shap: Annotated[bool, Option("--shap", help="SHAP values as CSV, for every row unless --row chooses.")] = False,
+    shap: Annotated[
+        bool, Option("--shap", help="Write SHAP values as CSV, for every row or for those chosen with --row.")
+    ] = False,
     plot: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Draw SHAP values as .png, .svg or .pdf: one row's waterfall, or a summary."),
+        Option(
+            metavar="FILE",
+            help="Draw SHAP values in a .png, .svg or .pdf file: a waterfall for one row, or a summary of many.",
+        ),
     ] = None,
     positive: Positive = None,
     target: TargetColumn = None,

@@ -33,7 +33,11 @@ def command(
     reading: Reading,
     form: Annotated[
         Literal["sql", "python", "onnx", "c", "javascript"] | None,
-        Option("--format", "--to", help="What to write. By default, what the ending of --output says, or SQL."),
+        Option(
+            "--format",
+            "--to",
+            help="The language to write. By default it follows the extension of --output, or is SQL.",
+        ),
     ] = None,
     output: Output = None,
     check: Annotated[
@@ -60,20 +64,24 @@ def command(
         ),
     ] = None,
     keep: Annotated[
-        list[str] | None, Option(metavar="COL", help="Pass a column through. Repeatable.", rich_help_panel=_SQL)
+        list[str] | None,
+        Option(metavar="COL", help="Copy an input column to the query's result. Repeatable.", rich_help_panel=_SQL),
     ] = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.", rich_help_panel=_SQL)] = False,
     prediction: Annotated[
         str | None, Option(metavar="NAME", help="Another name for the prediction column.", rich_help_panel=_SQL)
     ] = None,
     segment: Annotated[
-        bool, Option("--segment", help="Add the leaf's number; for several trees, a column each.", rich_help_panel=_SQL)
+        bool,
+        Option(
+            "--segment", help="Add the number of the row's leaf, with one column for each tree.", rich_help_panel=_SQL
+        ),
     ] = False,
     reasons: Annotated[
         int | None, Option(metavar="N", min=1, help="Add each row's N main reasons, in words.", rich_help_panel=_SQL)
     ] = None,
     positive: Annotated[
-        str | None, Option(metavar="CLASS", help="The class that the reasons speak of.", rich_help_panel=_SQL)
+        str | None, Option(metavar="CLASS", help="The class that the reasons explain.", rich_help_panel=_SQL)
     ] = None,
     check_rows: Annotated[
         int | None,
@@ -83,7 +91,9 @@ def command(
     ] = None,
     name: Annotated[
         str | None,
-        Option("--name", metavar="NAME", help="What its names begin with; model by default.", rich_help_panel="C"),
+        Option(
+            "--name", metavar="NAME", help="The prefix of the C identifiers; model by default.", rich_help_panel="C"
+        ),
     ] = None,
 ) -> None:
     """Turn a model into SQL, Python, C, JavaScript or ONNX."""

@@ -43,10 +43,11 @@ def command(
         Path | None, Option(metavar="FILE", help="Rows to prune on, for --pruning pre or reduced-error.")
     ] = None,
     update: Annotated[
-        Path | None, Option(metavar="MODEL", help="Add the rows to this incremental model, and save it again.")
+        Path | None,
+        Option(metavar="MODEL", help="Add the rows to this saved incremental tree or case base, and save it again."),
     ] = None,
     also_target: Annotated[
-        list[str] | None, Option(metavar="COL", help="A further answer column, for --learner cases. Repeatable.")
+        list[str] | None, Option(metavar="COL", help="Another column to predict, for --learner cases. Repeatable.")
     ] = None,
     full: Annotated[bool, Option("--full", help="Print the whole model, however long.")] = False,
     no_estimate: Annotated[bool, Option("--no-estimate", help="Skip the estimate of accuracy, to save time.")] = False,
@@ -55,7 +56,8 @@ def command(
         bool | None,
         Option(
             "--boosted/--no-boosted",
-            help="Also say what a large boosted model reaches. By default, where that adds little time.",
+            help="Also report the accuracy of a large boosted model, for comparison. By default this is done when it"
+            " is quick.",
         ),
     ] = None,
     trace: ShowTrace = False,
@@ -65,8 +67,8 @@ def command(
 ) -> None:
     """Learn a model from a table, print it, and estimate its accuracy on new rows.
 
-    The model is learnt from every row. The estimate comes from other models, each made by the whole learner without
-    the rows that it is then tested on.
+    The model is learnt from every row. The estimate is cross-validated: the whole procedure, pruning included, is
+    repeated without the rows on which it is then tested.
     """
     if update is not None:
         if trace or trace_limit or trace_lines:

@@ -1,6 +1,7 @@
 """From a command's function and the words typed to a call, by way of Typer."""
 
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
@@ -23,11 +24,18 @@ class _Command(TyperCommand):
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
                 heading = getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
-                sections.setdefault(heading, []).append(record)
+                sections.setdefault(heading, []).append(_in_words(*record))
         for heading, records in sections.items():
             if records:
                 with formatter.section(heading):
                     formatter.write_dl(records)
+
+
+def _in_words(usage: str, description: str) -> tuple[str, str]:
+    """Without Python's names for types, and with ranges such as x>=1 spelt out."""
+    description = re.sub(r"\bx>=([\d.]+)(?=[];])", r"at least \1", description)
+    description = re.sub(r"([\d.]+)<=x<=([\d.]+)(?=[];])", r"from \1 to \2", description)
+    return re.sub(r" <(path|list\[str\])>$", "", usage), description
 
 
 def run(name: str, function: Callable[..., None], arguments: list[str]) -> None:

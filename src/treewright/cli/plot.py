@@ -17,7 +17,7 @@ from treewright.plots import decision_regions, pruning_curve_of
 
 
 def command(
-    kind: Annotated[Literal["regions", "pruning"], Argument(metavar="KIND", help="regions or pruning.")],
+    kind: Annotated[Literal["regions", "pruning"], Argument(metavar="KIND", help="The plot to draw.")],
     data: DataFile,
     training: Training,
     reading: Reading,
@@ -27,7 +27,12 @@ def command(
         Path | None, Option("--model", metavar="MODEL", help="The model whose regions to draw.")
     ] = None,
     column: Annotated[
-        list[str] | None, Option("--column", metavar="COL", help="The column across, then the column up.")
+        list[str] | None,
+        Option(
+            "--column",
+            metavar="COL",
+            help="Give this twice: the column for the x axis, then the column for the y axis.",
+        ),
     ] = None,
     learner: LearnerName = "cart",
 ) -> None:

@@ -32,7 +32,8 @@ def command(
     reading: Reading,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     segment: Annotated[
-        bool, Option("--segment", help="Add the number of the row's leaf; for several trees, a column for each.")
+        bool,
+        Option("--segment", help="Add the number of the leaf that the row reaches, with one column for each tree."),
     ] = False,
     reasons: Annotated[
         int | None,
@@ -44,14 +45,19 @@ def command(
     ] = None,
     keep_all: Annotated[bool, Option("--keep-all", help="Copy every input column.")] = False,
     raw: Annotated[
-        bool, Option("--raw", help="Put no apostrophe before text that a spreadsheet would run as a formula.")
+        bool,
+        Option(
+            "--raw",
+            help="Write text exactly as it is. By default, text that a spreadsheet would run as a formula gets an"
+            " apostrophe in front.",
+        ),
     ] = False,
     output: Output = None,
 ) -> None:
-    """Answer each row of a file, in order, as CSV with the answer in `prediction`.
+    """Predict each row of a file, and write CSV in the same order, with the answer in the column `prediction`.
 
-    The file is read a piece at a time, so it may be larger than memory. A note at the end names any tested column
-    that is plainly unlike what the model was fitted on.
+    The file is read a piece at a time, so it may be larger than memory. A note at the end names any column that the
+    model uses whose values are very different from those in training.
     """
     suffixes = [suffix.lower() for suffix in output.suffixes[-2:]] if output else []
     if suffixes and suffixes[-1] in (".parquet", ".xlsx", ".xls", ".arff", ".json"):

@@ -27,13 +27,26 @@ def command(
     model_file: ModelFile,
     reading: Reading,
     data: Annotated[
-        Path | None, Argument(metavar="DATA", help="Labelled rows to prune on, which the tree was not grown on.")
+        Path | None,
+        Argument(
+            metavar="DATA", help="Labelled rows to prune on. Use rows that the tree was not grown on."
+        ),
     ] = None,
     max_leaves: Annotated[
-        int | None, Option("--max-leaves", min=1, metavar="N", help="Keep the best subtree of at most this size.")
+        int | None,
+        Option("--max-leaves", min=1, metavar="N", help="Keep the best subtree with at most this many leaves."),
     ] = None,
-    alpha: Annotated[float | None, Option(min=0, metavar="PRICE", help="The price of a leaf, as ccp_alpha.")] = None,
-    risk: Annotated[Literal["gini", "entropy", "error"], Option(help="What --alpha is weighed against.")] = "gini",
+    alpha: Annotated[
+        float | None,
+        Option(
+            min=0,
+            metavar="PRICE",
+            help="The penalty for each leaf in cost-complexity pruning, like scikit-learn's ccp_alpha.",
+        ),
+    ] = None,
+    risk: Annotated[
+        Literal["gini", "entropy", "error"], Option(help="The measure of error that --alpha is weighed against.")
+    ] = "gini",
     target: TargetColumn = None,
     weight: WeightColumn = None,
     positive: Positive = None,
@@ -41,7 +54,7 @@ def command(
     full: Annotated[bool, Option("--full", help="Print the whole tree, however long.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Make a fitted tree smaller: to a number of leaves, at a price for each leaf, or on labelled rows.
+    """Make a fitted tree smaller: to a number of leaves, by a penalty for each leaf, or on labelled rows.
 
     With none of these, list the sizes that --alpha can give.
     """

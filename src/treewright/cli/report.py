@@ -30,7 +30,10 @@ def command(
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")] = None,
     title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
     held_out: Annotated[
-        bool, Option("--held-out", help="The saved model has never met these rows, whatever its record says.")
+        bool,
+        Option(
+            "--held-out", help="Treat DATA as new to the saved model, even if its training record cannot confirm that."
+        ),
     ] = False,
     positive: Positive = None,
     learner: LearnerName = DEFAULT_LEARNER,

@@ -17,12 +17,24 @@ def command(
     model_file: ModelFile,
     reading: Reading,
     data: Annotated[
-        Path | None, Argument(metavar="[DATA]", help="Labelled rows for the figures, in place of the training counts.")
+        Path | None,
+        Argument(
+            metavar="[DATA]",
+            help="Labelled rows on which to measure the rules. By default the training counts are used.",
+        ),
     ] = None,
     missing: Annotated[
-        bool, Option("--missing/--no-missing", help="Say where missing values go. Without, the rules are plainer.")
+        bool,
+        Option(
+            "--missing/--no-missing", help="Whether the rules say where missing values go. They are shorter without."
+        ),
     ] = True,
-    weakest: Annotated[bool, Option("--weakest", help="Instead, show where on DATA the model errs most.")] = False,
+    weakest: Annotated[
+        bool,
+        Option(
+            "--weakest", help="In place of the rules, list the regions of DATA where the model makes the most errors."
+        ),
+    ] = False,
     positive: Positive = None,
     target: TargetColumn = None,
     weight: WeightColumn = None,

@@ -21,7 +21,8 @@ def command(
     model_file: ModelFile,
     reading: Reading,
     data: Annotated[
-        Path | None, Argument(metavar="[DATA]", help="Rows to set beside the training rows, with or without answers.")
+        Path | None,
+        Argument(metavar="[DATA]", help="New rows to compare with the training rows. They need not be labelled."),
     ] = None,
     positive: Positive = None,
     target: TargetColumn = None,
@@ -29,9 +30,10 @@ def command(
     output: Output = None,
     as_json: Json = False,
 ) -> None:
-    """List a tree's leaves, or a list's rules, each with its rows, rate or mean, interval and lift.
+    """List a tree's leaves, or a rule list's rules, each with its row count, rate or mean, interval and lift.
 
-    With DATA, the figures in training stand beside those now. An --output that ends in .csv gets every figure.
+    With DATA, the figures on those rows are shown beside the training figures. For every figure, give --output a
+    name that ends in .csv.
     """
     model = segmented(load_model(model_file))
     spoken = positive_of(model, positive)
@@ -58,7 +60,7 @@ def command(
         ]
         if "lift_now" not in frame.columns:
             lines.append(
-                "\nTraining rows flatter the segments that were chosen on them. Give new, labelled rows as DATA."
+                "\nThese figures come from the training rows, so they are optimistic. Give new, labelled rows as DATA."
             )
         if model.is_rule_list:
             lines.append("\nA row belongs to the first rule that it meets.")

@@ -22,7 +22,7 @@ LearnerName = Annotated[
     Option(
         "--learner",
         metavar="NAME",
-        help=f"One of {', '.join(LEARNER_NAMES)}. With --help, lists that learner's settings.",
+        help=f"One of {', '.join(LEARNER_NAMES)}. Add --help to list that learner's settings.",
     ),
 ]
 

@@ -24,14 +24,22 @@ def command(
     model_file: ModelFile,
     form: Annotated[
         Literal["text", "svg", "dot"] | None,
-        Option("--format", help="By default, as the ending of --output says, or else text."),
+        Option("--format", help="The output format. By default it follows the extension of --output, or is text."),
     ] = None,
-    max_depth: Annotated[int | None, Option(metavar="N", min=0, help="Fold each tree below this depth.")] = None,
+    max_depth: Annotated[
+        int | None, Option(metavar="N", min=0, help="Show only this many levels of each tree.")
+    ] = None,
     max_leaves: Annotated[
-        int | None, Option(metavar="N", min=1, help="Fold each tree to so many ends; 500 by default for SVG.")
+        int | None,
+        Option(metavar="N", min=1, help="Collapse each tree to at most this many leaves. The default for SVG is 500."),
     ] = None,
     max_trees: Annotated[
-        int | None, Option(metavar="N", min=0, help="Trees to show; of a large forest, the tops of 3 by default.")
+        int | None,
+        Option(
+            metavar="N",
+            min=0,
+            help="The number of trees to show. By default, a large forest shows the top levels of 3 trees.",
+        ),
     ] = None,
     positive: Positive = None,
     output: Output = None,

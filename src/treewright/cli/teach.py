@@ -26,7 +26,7 @@ from treewright.saving import save
 
 def command(
     model_file: Annotated[Path, Argument(metavar="MODEL", help="The tree to teach. It is made if it does not exist.")],
-    target: Annotated[str, Option(metavar="NAME", help="What a new tree's answers are called.")] = "answer",
+    target: Annotated[str, Option(metavar="NAME", help="The name of the target column, for a new tree.")] = "answer",
 ) -> None:
     """Correct a tree by answering its questions.
 

@@ -92,7 +92,7 @@ class Model(ABC):
     @property
     @abstractmethod
     def n_nodes(self) -> int:
-        """The size of the model: tests and leaves together."""
+        """The number of tests and leaves in the model."""
 
     @abstractmethod
     def scores(self, values: Array, n_jobs: int | None = None) -> Array:
@@ -119,7 +119,7 @@ class Model(ABC):
 
     @property
     def classes(self) -> Array | None:
-        """The sorted labels; None for a regression."""
+        """The class labels in sorted order, or None for a regression."""
         return self.schema.classes if self.schema.is_classification else None
 
     def positive_class(self, positive: Any = None) -> int | None:
@@ -183,14 +183,14 @@ class Model(ABC):
         return self.segments_of(self._checked(X), n_jobs)
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
-        """A label or number for each row of a frame or array. For Dask data the result is lazy."""
+        """Predict a label or number for each row of a frame or array. For Dask data, the result is lazy."""
         if library_of(X) == "dask":
             return provided("dask_predict")(self, X)
         answers = self.answers(self._checked(X), n_jobs)
         return self.schema.classes[answers] if self.schema.is_classification else answers
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Array:
-        """Each row's class probabilities, in the order of `classes`."""
+        """Predict each row's class probabilities, in the order of `classes`."""
         if not self.schema.is_classification:
             raise TreewrightError("A regression model has no class probabilities. Use predict.")
         if library_of(X) == "dask":
@@ -198,7 +198,7 @@ class Model(ABC):
         return self.scores(self._checked(X), n_jobs)
 
     def predict_one(self, row: Any) -> Any:
-        """The label or number for one row: a dict, or a sequence in column order."""
+        """Predict the label or number for one row, given as a dict or as a sequence in column order."""
         answer = self.answer_one(encode_row(self.schema, row, self.used_columns))
         return self.schema.target.categories[int(answer)] if self.schema.is_classification else answer
 
