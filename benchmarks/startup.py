@@ -1,7 +1,9 @@
 """The command line from start to exit, beside the script that a user would otherwise write."""
 
+import compileall
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,50 +37,63 @@ def small_tables():
     ]
 
 
-def whole_process(command, cache=None, compiler=None):
-    """Seconds until the process exits. `compiler` is "wait" or "kill", for one that the process leaves running."""
-    import psutil
-
-    environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
+def whole_process(command, **variables):
+    """Seconds until the process exits."""
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
     # An installed package has its bytecode, as the peers do; a checkout must be let write it.
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    started, children = time.perf_counter(), set()
-    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while compiler and process.poll() is None:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            children.update(psutil.Process(process.pid).children())
-        time.sleep(0.05)
-    if process.wait():
-        raise RuntimeError(f"{command} failed")
-    seconds = time.perf_counter() - started
-    for child in children:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            getattr(child, compiler)()
-    return seconds
+    started = time.perf_counter()
+    subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - started
+
+
+def stop_background_compiler(cache):
+    """It would slow the next timing. No other process has been given this cache."""
+    import psutil
+
+    for process in psutil.process_iter(["cmdline"]):
+        with contextlib.suppress(psutil.Error):
+            is_compiler = "treewright._runtime.background" in (process.info["cmdline"] or ())
+            if is_compiler and process.environ().get("NUMBA_CACHE_DIR") == str(cache):
+                process.kill()
 
 
 @benchmark("Start-up of the command line")
 def startup():
-    """`treewright fit FILE` from start to exit, beside a three-line pandas and scikit-learn script that grows and
-    prints one unpruned tree. `fit` also prunes its tree and estimates its accuracy in five folds. The script
-    and later runs are the best of two. A first run has an empty cache of compiled code, and is timed once. The last
-    line is a first run on a generated table too large to fit uncompiled, less a later run on it."""
+    """The table times `treewright fit FILE` from start to exit. Beside it is a three-line script that grows and
+    prints one unpruned tree with pandas and scikit-learn; `fit` also prunes its tree and cross-validates it. A first
+    run has no compiled code, and is timed once. Later runs follow `treewright compile`. They and the script are the
+    best of two. A ratio is our time divided by the script's, so lower is better."""
     import pandas as pd
+
+    import treewright
 
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder, X, y = Path(name), *continuous_table(5000, 10)
-        file, filled = folder / "table.csv", folder / "filled"
-        fit = [*TREEWRIGHT, "fit", file]
+        # A copy, since code that was compiled ahead of time is found inside the package.
+        shutil.copytree(treewright.__path__[0], folder / "treewright", ignore=shutil.ignore_patterns("__pycache__"))
+        compileall.compile_dir(folder, quiet=1)
+        file = folder / "table.csv"
+
+        def ours(cache, *arguments):
+            seconds = whole_process([*TREEWRIGHT, *arguments], PYTHONPATH=folder, NUMBA_CACHE_DIR=folder / cache)
+            stop_background_compiler(folder / cache)
+            return seconds
+
+        everything = ours("filled", "compile")
         pd.DataFrame(X).add_prefix("x").assign(answer=y).to_csv(file, index=False)
-        compiling = whole_process(fit, filled) - whole_process(fit, filled)
+        first_large, later_large = ours("large", "fit", file), ours("large", "fit", file)
         for index, (table, frame, tree) in enumerate(small_tables()):
             frame.to_csv(file, index=False)
             script = min(whole_process([sys.executable, "-c", SCRIPT.format(tree=tree), file]) for _ in range(2))
-            whole_process(fit, filled, compiler="wait")
-            later = min(whole_process(fit, filled) for _ in range(2))
-            first = whole_process(fit, folder / f"empty{index}", compiler="kill")
-            ours = [text for seconds in (later, first) for text in (duration(seconds), f"{seconds / script:.2f}")]
-            rows.append([table, f"{len(frame)} x {frame.shape[1] - 1}", duration(script), *ours])
-    header = ["table", "size", "script", "later run", "share of script", "first run", "share of script"]
-    return f"{markdown(header, rows)}\n\nCompiling in the foreground takes {duration(compiling)}, once."
+            later = min(ours("filled", "fit", file) for _ in range(2))
+            first = ours(f"empty{index}", "fit", file)
+            times = [text for seconds in (later, first) for text in (duration(seconds), f"{seconds / script:.2f}")]
+            rows.append([table, f"{len(frame)} x {frame.shape[1] - 1}", duration(script), *times])
+    header = ["table", "size", "script", "later run", "ratio", "first run", "ratio"]
+    return (
+        f"{markdown(header, rows)}\n\nA generated table of 5,000 x 10 is too large to fit uncompiled. Its first run"
+        f" takes {duration(first_large)}, and a later one {duration(later_large)}."
+        f" `treewright compile` takes {duration(everything)}."
+    )

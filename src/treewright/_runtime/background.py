@@ -33,7 +33,8 @@ def compile_noted() -> None:
     if folder is None:
         return
     with suppress(OSError):  # The cache is only an aid.
-        calls = [call for call in _waiting if _claim(folder / f"{call[0].cache_name}.claim")]
+        needed = [(kernel, examples) for kernel, examples in _waiting if not kernel.is_loaded]
+        calls = [(kernel, examples) for kernel, examples in needed if _claim(folder / f"{kernel.cache_name}.claim")]
         if calls:
             _start(calls)
     _waiting.clear()

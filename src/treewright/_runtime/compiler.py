@@ -44,8 +44,8 @@ def compiled_for(dispatcher: Any, arguments: tuple[Any, ...]) -> Callable[..., A
 
 
 def needs_compiling(dispatcher: Any, arguments: tuple[Any, ...]) -> bool:
-    """Whether a call is known to compile, because the kernel is neither loaded nor on disk."""
-    return not dispatcher.signatures and numba_internals.is_absent(dispatcher, tuple(map(numba.typeof, arguments)))
+    """Whether a call is known to compile, because its code is not on disk."""
+    return numba_internals.is_absent(dispatcher, tuple(map(numba.typeof, arguments)))
 
 
 def _overload(function: Any, source: Any, options: dict[str, Any]) -> None:

@@ -106,6 +106,10 @@ class Kernel:
 
         return make_dispatcher(self.function, self.cache_name)
 
+    @property
+    def is_loaded(self) -> bool:
+        return bool(getattr(vars(self).get("compiled"), "signatures", ()))
+
     def uncompiled(self, *arguments: Any) -> Any:
         return self.function(*map(_as_views, arguments))
 
@@ -132,7 +136,9 @@ class Kernel:
     def _better_uncompiled(self, seconds: float, arguments: tuple[Any, ...]) -> bool:
         if seconds < _SECONDS_BEFORE_LOADING or _NEVER_COMPILE:
             return True
-        if "compiled" in vars(self) or code_cache.has_entries(self.cache_name):
+        if self.is_loaded:
+            return False
+        if code_cache.has_entries(self.cache_name):
             from treewright._runtime.compiler import needs_compiling
 
             if not needs_compiling(self.compiled, arguments):

@@ -28,9 +28,7 @@ def command(
     reading: Reading,
     data: Annotated[
         Path | None,
-        Argument(
-            metavar="DATA", help="Labelled rows to prune on. Use rows that the tree was not grown on."
-        ),
+        Argument(metavar="DATA", help="Labelled rows to prune on. Use rows that the tree was not grown on."),
     ] = None,
     max_leaves: Annotated[
         int | None,
