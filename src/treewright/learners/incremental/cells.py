@@ -138,7 +138,7 @@ def first_cell(cells: Any) -> Any:
     if type(cells) is np.ndarray:
         return cells.item(0) if cells.dtype.kind not in "Mm" and cells.dtype != np.float32 else cells[0]
     if hasattr(cells, "iloc"):
-        return cells.iloc[0]
+        return cells.array[0]
     cell = (
         cells.__arrow_array__()[0] if getattr(getattr(cells, "dtype", None), "storage", "") == "pyarrow" else cells[0]
     )
