@@ -34,7 +34,9 @@ def test_the_junction_tree_table(size, relevance, redundancies, informations):
     rows, ways = noisy_copies(size), [("exact", 1), ("junction-tree", 1), ("junction-tree", 2)]
     for (method, width), redundancy, information in zip(ways, redundancies, informations, strict=True):
         found = decompose_information(*rows, method=method, width=width)
-        assert found[:6] == pytest.approx((relevance, redundancy, 0, -redundancy, information, 1), abs=1e-6)
+        # One bit is all that there is to know.
+        expected = relevance, redundancy, 0, -redundancy, information if information <= 1 else np.nan, 1
+        assert found[:6] == pytest.approx(expected, abs=1e-6, nan_ok=True)
 
 
 def test_exclusive_or_and_copies():

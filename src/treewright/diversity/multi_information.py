@@ -22,12 +22,14 @@ from treewright.learners.base import whole
 METHODS = ("auto", "exact", "junction-tree", "order")
 _MOST_STEPS = 2e10
 _LEAST_SHARED_ROWS = 30
+_ROUNDING = 1e-9
 
 
 class Information(NamedTuple):
     """`information` is relevance plus `diversity`, which is conditional redundancy less redundancy.
 
     An estimate bounds both redundancies from below, so it bounds neither their difference nor the information.
+    Where it would put the information outside its possible range, from 0 to `class_entropy`, that is NaN.
     """
 
     relevance: float
@@ -98,7 +100,9 @@ def _decompose(
     relevance = float((plain.entropies(everyone, plain.given, rows) - plain.entropies(everyone, target, rows)).sum())
     class_entropy = _Terms(target[np.newaxis], plain.given, weights, advance).entropies(everyone[:1], plain.given, rows)
     diversity, shown_width = conditional - redundancy, None if method == "exact" else width
-    parts = relevance, redundancy, conditional, diversity, relevance + diversity, float(class_entropy[0])
+    is_possible = method == "exact" or -_ROUNDING <= relevance + diversity <= class_entropy[0] + _ROUNDING
+    information = relevance + diversity if is_possible else math.nan
+    parts = relevance, redundancy, conditional, diversity, information, float(class_entropy[0])
     return Information(*parts, method, shown_width)
 
 
