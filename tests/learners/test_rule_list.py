@@ -146,3 +146,19 @@ def test_smoothing_keeps_each_rules_commonest_class(seed):
     shares = smoothed_shares(counts)
     assert np.array_equal(counts[np.arange(40), shares.argmax(axis=1)], counts.max(axis=1))
     assert shares.min() > 0 and shares.sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("estimator", [tw.RuleClassifier, tw.ClassifierSystem])
+def test_a_rare_class_gets_rules_with_its_true_rates(estimator):
+    rng = np.random.default_rng(0)
+    X = rng.random((4000, 4))
+    fitted = estimator().fit(X, rng.random(4000) < np.where(X[:, 0] > 0.7, 0.2, 0.02))
+    assert len(fitted.model_.rules) <= 4
+    rates = fitted.predict_proba(X)[:, 1]
+    assert [rates[X[:, 0] < 0.7].mean(), rates[X[:, 0] > 0.7].mean()] == pytest.approx([0.02, 0.2], abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_of_noise_gets_no_rule(seed):
+    rng = np.random.default_rng(seed)
+    assert len(rules_of(rng.random((3000, 6)), rng.random(3000) < 0.05).rules) == 1

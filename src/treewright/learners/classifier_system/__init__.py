@@ -1,6 +1,7 @@
 """Holland's classifier system, from a table or an environment to a short list of rules."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from treewright._runtime.observers import observer
@@ -16,7 +17,8 @@ from treewright.learners.classifier_system.environment import Environment
 from treewright.learners.classifier_system.episodes import Trainer, Training
 from treewright.learners.classifier_system.shortlist import short_list
 from treewright.learners.row_sample import sampled_evidence
-from treewright.learners.rule_list.drafts import rule_set
+from treewright.learners.rule_list.drafts import Draft
+from treewright.learners.rule_list.rare_classes import best_list
 from treewright.model.rules import RuleSet
 
 MAX_POPULATION = 100_000
@@ -63,14 +65,21 @@ class HollandSystem(ClassWeighted):
     def _learn(self, table: Table, validation: Table | None) -> RuleSet:
         evidence = evidence_of(table, self.n_jobs)
         sample = sampled_evidence(table, evidence, _MOST_ROWS, self.n_jobs).table
+        return best_list(
+            table,
+            evidence.table.weights.sum(),
+            lambda each: self._drafts(replace(sample, class_weight=each.class_weight)),
+        )
+
+    def _drafts(self, sample: Table) -> list[Draft]:
         tests = choose_tests(sample)
-        system = self._system(len(tests), table.schema.n_outputs, cover_draws=3, mutations=1.0)
+        system = self._system(len(tests), sample.schema.n_outputs, cover_draws=3, mutations=1.0)
         n_trials = self.n_trials or self._usual_trials(len(sample), system)
         messages = messages_of(literals_met(tests, sample.values))
         if report := observer("messages"):
             report(sample, tests, messages)
         population = study(messages, sample.target, sample.learning_weights, system, n_trials, self.generator())
-        return rule_set(table, short_list(population, tests, sample, self.rule_penalty), evidence.table.weights.sum())
+        return short_list(population, tests, sample, self.rule_penalty)
 
     @staticmethod
     def _usual_trials(n_rows: int, system: Settings) -> int:

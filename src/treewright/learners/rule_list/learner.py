@@ -4,14 +4,15 @@ from dataclasses import fields
 
 from treewright._runtime.progress import progress
 from treewright.data.table import Table
-from treewright.growth.exact.ranking import rank_table
+from treewright.growth.exact.ranking import Ranked, rank_table
 from treewright.learners.base import ClassWeighted, setting, settings, whole
 from treewright.learners.c45 import C45
 from treewright.learners.rule_list.coverage import Coverage
-from treewright.learners.rule_list.drafts import Draft, rule_set
+from treewright.learners.rule_list.drafts import Draft
 from treewright.learners.rule_list.from_tree import paths
 from treewright.learners.rule_list.ordering import Pessimist, generalize, order
 from treewright.learners.rule_list.pruning import Prices, prune
+from treewright.learners.rule_list.rare_classes import best_list
 from treewright.learners.trees import leaf_size_setting
 from treewright.model.rules import RuleSet
 from treewright.pruning.losses import training_loss
@@ -39,10 +40,15 @@ class RuleList(ClassWeighted):
 
     def _learn(self, table: Table, validation: Table | None) -> RuleSet:
         given = rank_table(table, self.n_jobs)
-        tree = self._c45(given.observations.scale).learn_ranked(given.on_scale_of_evidence(), None)
         n_observations = given.table.weights.sum() / given.observations.scale
+        return best_list(
+            table, n_observations, lambda each: self._drafts(given if each is table else rank_table(each, self.n_jobs))
+        )
+
+    def _drafts(self, given: Ranked) -> list[Draft]:
+        tree = self._c45(given.observations.scale).learn_ranked(given.on_scale_of_evidence(), None)
         if tree.n_leaves == 1:
-            return rule_set(table, [Draft((), 0)], n_observations)
+            return [Draft((), 0)]
         coverage, pessimist = Coverage(given.table, given.observations.scale), Pessimist(self.confidence)
         noise = float(training_loss(tree)[tree.is_leaf].sum())
         specific = list(paths(tree, MOST_PATHS))
@@ -55,8 +61,7 @@ class RuleList(ClassWeighted):
             ordered = order(list(general.values()), coverage, pessimist)
             advance(len(specific) / 2)
             prices = Prices(rule=_PRICE + noise * _PRICE_OF_NOISE, test=_PRICE, standard_errors=1.0)
-            best = prune(ordered, coverage, prices, self.max_rules and self.max_rules - 1)
-        return rule_set(table, best.with_default, n_observations)
+            return prune(ordered, coverage, prices, self.max_rules and self.max_rules - 1).with_default
 
     def _c45(self, scale: float) -> C45:
         """`min_samples_leaf` counts the user's weight, but copies cannot make up the usual two rows."""
