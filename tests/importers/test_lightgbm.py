@@ -124,6 +124,7 @@ def test_zero_as_missing_may_add_only_so_many_nodes(monkeypatch):
         ("number", {"linear_tree": True}, "linear_tree"),
         ("number", {"reg_sqrt": True}, "regression sqrt"),
         ("share", {"objective": "cross_entropy_lambda"}, "cross_entropy_lambda"),
+        (2, {"pred_early_stop": True}, "pred_early_stop"),
         (3, {"objective": "multiclassova"}, "multiclassova"),
         (2, {"objective": lambda y, raw: (raw - y, np.ones(len(y)))}, "custom"),
     ],

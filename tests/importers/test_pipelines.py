@@ -33,7 +33,7 @@ FOR_NUMBERS = [
     [SimpleImputer(), SimpleImputer(missing_values=0, strategy="most_frequent"), pre.MaxAbsScaler()],
     [pre.PowerTransformer()],
     [pre.QuantileTransformer(n_quantiles=20, output_distribution="normal")],
-    [pre.FunctionTransformer(np.log1p), pre.StandardScaler()],
+    [pre.FunctionTransformer(np.sqrt), pre.StandardScaler()],
     [SimpleImputer(), pre.KBinsDiscretizer(4, strategy="uniform")],
     [SimpleImputer(), pre.StandardScaler(), pre.KBinsDiscretizer(6, encode="ordinal", strategy="uniform")],
     [make_union(MissingIndicator(features="all"), make_pipeline(SimpleImputer(), pre.Binarizer(threshold=25)))],
@@ -94,6 +94,88 @@ def test_rows_that_lie_on_cuts_in_either_precision(steps, last, dtype):
     assert_agrees(tw.import_model(source), source, X, 1e-5)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("last", [ensemble.RandomForestClassifier(4, random_state=0), *MODELS[1:]], ids=type)
+def test_the_precision_of_a_scaler_is_inferred_or_stated(last, dtype):
+    rng = np.random.default_rng(0)
+    wholes, fractions, y = rng.integers(60, size=(1000, 4)), rng.normal(50, 9, (1000, 4)), rng.integers(2, size=1000)
+    for X, stated in ((wholes.astype(dtype), None), (fractions.astype(dtype), dtype)):
+        source = clone(make_pipeline(pre.StandardScaler(), last)).fit(X, y)
+        model = tw.import_model(source, dtype=stated)
+        assert_agrees(model, source, at_thresholds(rng, model, X).astype(dtype), 1e-5)
+
+
+@pytest.mark.parametrize("last", MODELS, ids=type)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [pre.FunctionTransformer(np.log1p)],
+        [pre.FunctionTransformer(np.sqrt), SimpleImputer()],
+        [SimpleImputer(), pre.FunctionTransformer(np.log1p), pre.StandardScaler()],
+    ],
+)
+def test_a_number_outside_a_domain_is_missing_unless_clipped(steps, last):
+    rng = np.random.default_rng(0)
+    X = customers(rng)[NUMBERS]
+    source, below = clone(make_pipeline(*steps, last)).fit(X, target(rng, X, 2)), X - [30_000.5, 0, 2.5]
+    exact, clipped = tw.import_model(source), tw.import_model(source, clip=True)
+    assert_agrees(exact, source, pd.concat([X, below]), 1e-5)
+    assert_agrees(clipped, source, X, 1e-5)
+    assert clipped.n_leaves <= tw.import_model(source[-1]).n_leaves < exact.n_leaves
+    # The added leaves hold no rows, so they change no attribution.
+    np.testing.assert_allclose(tw.shap_values(exact, X[:50]).values, tw.shap_values(clipped, X[:50]).values, atol=1e-9)
+
+
+def test_a_column_that_only_an_indicator_reads_may_hold_anything():
+    rng = np.random.default_rng(0)
+    X = customers(rng)
+    steps = make_column_transformer((MissingIndicator(), ["plan"]), (MissingIndicator(), ["income"]))
+    source = make_pipeline(steps, DecisionTreeClassifier()).fit(X, X["plan"].isna() ^ X["income"].isna())
+    model = assert_folded(source, rng, customers(rng, unseen=True))
+    assert model.predict({"plan": ["gold", "gold"], "income": ["52000", "NA"]}).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [SimpleImputer(), pre.KBinsDiscretizer(3, encode="ordinal", dtype=np.float32), pre.StandardScaler()],
+        [SimpleImputer(), pre.OrdinalEncoder(**UNKNOWN, unknown_value=-1, dtype=np.float32), pre.StandardScaler()],
+        [make_pipeline("passthrough", SimpleImputer()), pre.Binarizer(threshold=1)],
+    ],
+)
+def test_steps_that_change_the_precision_or_start_late(steps):
+    rng = np.random.default_rng(0)
+    X = customers(rng)[["age", "claims"]]
+    assert_folded(clone(make_pipeline(*steps, MODELS[1])).fit(X, target(rng, X, 2)), rng, X)
+
+
+def test_only_zero_is_absent_from_a_sparse_matrix():
+    rng = np.random.default_rng(0)
+    X = customers(rng)
+    steps = make_column_transformer((FOR_WORDS[0][0], WORDS), ("passthrough", NUMBERS), sparse_threshold=1)
+    source = clone(make_pipeline(steps, pre.MaxAbsScaler(), MODELS[1])).fit(X, target(rng, X, 2))
+    assert_folded(source, rng, X.assign(claims=rng.choice([0, 5e-324, -1e-60, 1], len(X))))
+    source.set_params(maxabsscaler=SimpleImputer(strategy="constant")).fit(X, target(rng, X, 2))
+    with pytest.raises(tw.TreewrightError, match="imputes 0 into a sparse matrix"):
+        tw.import_model(source)
+
+
+@pytest.mark.parametrize(
+    ("step", "last"),
+    [
+        (SimpleImputer(), MODELS[2]),
+        (pre.StandardScaler(), MODELS[2]),
+        (pre.MinMaxScaler((0, 7.5)), clone(MODELS[1]).set_params(enable_categorical=True, feature_types=["c", "q"])),
+    ],
+    ids=type,
+)
+def test_a_fraction_is_cut_to_the_code_of_a_category(step, last):
+    rng = np.random.default_rng(0)
+    X = customers(rng, unseen=True)[["claims", "age"]]
+    settings = {"lgbmclassifier__categorical_feature": [0]} if last is MODELS[2] else {}
+    assert_folded(clone(make_pipeline(step, last)).fit(X, target(rng, X, 2), **settings), rng, X)
+
+
 def test_splits_read_as_the_raw_columns():
     X = pd.DataFrame({"id": range(60), "plan": ["gold", "tin", "lead"] * 20, "income": [50_000, 54_000] * 30})
     steps = make_column_transformer((pre.OneHotEncoder(), ["plan"]), (pre.StandardScaler(), ["income"]))
@@ -146,6 +228,9 @@ def test_none_is_a_category_to_an_encoder():
     assert tw.import_model(source).predict(X[[0, 2, 4]]).tolist() == [0, 1, 0]
     with pytest.raises(tw.TreewrightError, match="tells None from NaN"):
         tw.import_model(source.fit(X[:4], [0, 0, 1, 0]))
+    imputing = make_pipeline(SimpleImputer(strategy="constant"), encoder, DecisionTreeClassifier())
+    with pytest.raises(tw.TreewrightError, match="tells None from NaN"):
+        tw.import_model(imputing.fit(X[:4], [0, 0, 1, 0]))
 
 
 @pytest.mark.parametrize("last", [tw.TreeClassifier(), tw.C45Classifier(), tw.ForestClassifier(n_estimators=3)])

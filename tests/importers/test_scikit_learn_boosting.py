@@ -61,3 +61,9 @@ def test_boosting_is_refused_without_the_internals_of_scikit_learn(make, monkeyp
     monkeypatch.setattr(scikit_learn_internals, "_private", lambda owner, name: None)
     with pytest.raises(tw.TreewrightError, match="Upgrade treewright"):
         tw.import_model(make(2).fit([[0], [1]] * 9, [0, 1] * 9))
+
+
+def test_minus_infinity_is_split_from_other_numbers():
+    X = np.repeat([-np.inf, 1, 2], 30)[:, np.newaxis]
+    source = ensemble.HistGradientBoostingClassifier(max_iter=2).fit(X, X[:, 0] > 0)
+    assert_agrees(tw.import_model(source), source, X)

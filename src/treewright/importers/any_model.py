@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from treewright._runtime.errors import TreewrightError
 from treewright.importers.files import read_model
@@ -14,24 +14,33 @@ from treewright.model.storage import reporting_damage
 from treewright.model.tree import Tree
 
 
-def import_model(model_or_path: Any) -> Model:
-    """A model of scikit-learn, XGBoost or LightGBM as one of ours, with the same answers.
+def import_model(
+    model_or_path: Any, *, dtype: Literal["float32", "float64"] | None = None, clip: bool = False
+) -> Model:
+    """Convert a scikit-learn, XGBoost or LightGBM model to a treewright model with the same predictions.
 
-    It takes their fitted trees, forests and boosted models, a pipeline or search that ends in one, and the path of a
-    JSON or text file of XGBoost or LightGBM. A pipeline is folded back to the raw columns. Our own models, estimators
-    and files are taken too. What cannot be exact is refused.
+    It accepts a fitted tree, forest or boosted model, a pipeline or search that ends in one, or the path of a model
+    file saved by XGBoost or LightGBM. A pipeline's preprocessing is folded into the splits, so the result takes the
+    raw columns. treewright's own models, estimators and files are accepted too. A model that cannot be converted
+    exactly is refused.
+
+    The two options matter only for pipelines. `dtype` is the type of the numbers that the pipeline is given, which by
+    default is inferred from the fitted steps and thresholds. With `clip=True`, a number below the domain of a
+    logarithm or square root counts as the lowest number, and not as missing, which makes the model smaller.
 
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> import_model(DecisionTreeClassifier().fit([[0], [1]], ["no", "yes"])).predict_one([0.9])
     'yes'
     """
+    if dtype not in (None, "float32", "float64"):
+        raise TreewrightError(f'dtype must be "float32", "float64" or None, not {dtype!r}.')
     if isinstance(model_or_path, Model):
         return model_or_path
     if isinstance(model_or_path, str | os.PathLike):
         return read_model(model_or_path)
     name = type(model_or_path).__name__
     with importing(name), reporting_damage(f"This {name}"):
-        return _from_object(model_or_path)
+        return _from_object(model_or_path, None if dtype is None else dtype == "float32", clip)
 
 
 as_model = import_model
@@ -51,7 +60,7 @@ def as_forest(given: Any) -> Forest:
 
 
 def from_sklearn(estimator: Any) -> Tree | Forest:
-    """`import_model`, for a fitted scikit-learn estimator or pipeline."""
+    """Convert a fitted scikit-learn estimator or pipeline, as `import_model` does."""
     model = import_model(estimator)
     if not isinstance(model, Tree | Forest):
         raise TreewrightError(f"This {type(estimator).__name__} has no trees. Use import_model.")
@@ -62,7 +71,7 @@ def _packages(given: Any) -> set[str]:
     return {cls.__module__.partition(".")[0] for cls in type(given).__mro__}
 
 
-def _from_object(given: Any) -> Model:
+def _from_object(given: Any, is_float32: bool | None = None, clip: bool = False) -> Model:
     packages = _packages(given)
     if "xgboost" in packages:
         from treewright.importers import xgboost
@@ -90,7 +99,7 @@ def _from_object(given: Any) -> Model:
         return model
     from treewright.importers.pipelines import fold_pipeline
 
-    return fold_pipeline(transformers, model, is_xgboost="xgboost" in _packages(last))
+    return fold_pipeline(transformers, model, _packages(last), is_float32, clip)
 
 
 def _unwrapped(given: Any) -> tuple[list[Any], Any]:

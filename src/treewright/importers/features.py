@@ -1,5 +1,6 @@
 """What a model's input is, as a function of one raw column."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -26,17 +27,21 @@ class Step:
     encodes: bool = False
     # Whether it gives numbers whatever it takes.
     gives_numbers: bool = True
-    # Whether its result depends on the precision of its input, and whether that was float32 at fit, if it is known.
-    rounds: bool = False
-    saw_float32: bool | None = None
+    # Whether it only sets the precision of the arithmetic that follows, and whether that is float32, if it is known.
+    is_cast: bool = False
+    is_float32: bool | None = None
+    # Whether it only makes NaN of the numbers below the domain of a function that follows.
+    checks_domain: bool = False
 
 
 class Feature(NamedTuple):
     column: int
     steps: tuple[Step, ...] = ()
+    # Whether the pipeline holds it as float32, if that is known.
+    is_float32: bool | None = None
 
     def then(self, *steps: Step) -> "Feature":
-        return Feature(self.column, self.steps + steps)
+        return Feature(self.column, self.steps + steps, self.is_float32)
 
 
 def evaluate(steps: Sequence[Step], values: Array) -> Array:
@@ -56,11 +61,14 @@ def lookup(categories: Sequence[Any]) -> Step:
     """Each value's position among the categories, which may include NaN and None; after them for any other."""
     labels = tuple(map(as_label, categories))
     places = {_key(label): place for place, label in enumerate(labels)}
+    # The float32 category 0.1 may come as 0.1, or with all its digits.
+    singles = {float(one): place for place, one in enumerate(categories) if isinstance(one, np.float32) and one == one}
+    places |= singles
 
     def positions(values: Array) -> Array:
         return np.array([places.get(_key(value), len(labels)) for value in values.tolist()], np.float64)
 
-    return Step(positions, edges_around(labels), labels, encodes=True)
+    return Step(positions, edges_around([*labels, *singles]), labels, encodes=True)
 
 
 def _key(value: Any) -> Any:
@@ -82,6 +90,12 @@ def missing_between(low: float, high: float) -> Step:
     """Numbers with low < x <= high are missing."""
     bounds = np.array([low, high])  # Python's own floats would be rounded to the precision of the values.
     return Step(lambda values: np.where((bounds[0] < values) & (values <= bounds[1]), np.nan, values), (low, high))
+
+
+def missing_below(least: float) -> Step:
+    """For a function whose domain starts at `least`."""
+    edges = (math.nextafter(least, -math.inf),)
+    return Step(lambda values: np.where(values < least, np.nan, values), edges, checks_domain=True)
 
 
 class Pieces(NamedTuple):

@@ -2,23 +2,25 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from treewright._runtime.arrays import Array
 from treewright._runtime.errors import note
 from treewright._runtime.threads import checkpoint
 from treewright.data.cells import encode_values
 from treewright.data.schema import Column, LeftOut, Schema
 from treewright.data.values import plain
-from treewright.importers.binary_trees import BinaryTree, splits_of
+from treewright.importers.binary_trees import BinaryTree, splits_of, widen_below
 from treewright.importers.columns import named_categories
 from treewright.importers.features import Feature, Step, edges_around
 from treewright.importers.raw_tests import Cuts, Members, RawTest, Test, restate
 from treewright.importers.refusal import Refusal
 from treewright.model.forest import Forest
+from treewright.model.leaves import LeafStatistics
 from treewright.model.provenance import UNKNOWN
 from treewright.model.splits import HYPERPLANE, LEAF, MULTIWAY, SPREAD
 from treewright.model.tree import Tree
@@ -33,6 +35,8 @@ class _Range(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
     may_be_missing: bool = True
+    # Whether only numbers outside the domain of a function are left.
+    is_outside: bool = False
 
 
 _WHOLE = _Range()
@@ -40,10 +44,16 @@ _WHOLE = _Range()
 _Visit: TypeAlias = tuple[int, dict[int, _Range]]
 
 
-def fold(model: Tree | Forest, raw: Schema, features: Sequence[Feature]) -> Tree | Forest:
-    """The same answers from the inputs of `raw`, of which only the names count. `features` are the model's inputs."""
+def fold(
+    model: Tree | Forest, raw: Schema, features: Sequence[Feature], to_code: Callable[[float], float] | None = None
+) -> Tree | Forest:
+    """The same answers from the inputs of `raw`, of which only the names count.
+
+    `features` are the model's inputs. `to_code` is how its library makes a category's code of a fraction, if it does.
+    """
     inner = model.schema
-    features = [_encoded(features[at], column) for at, column in zip(inner.positions, inner.columns, strict=True)]
+    inputs = zip(inner.positions, inner.columns, strict=True)
+    features = [_encoded(features[position], column, to_code) for position, column in inputs]
     trees = model.members[0]
     tests = [_tests_of(tree, features) for tree in trees]
     by_column: dict[int, tuple[dict[Feature, Column], set[Test]]] = {}
@@ -62,34 +72,49 @@ def fold(model: Tree | Forest, raw: Schema, features: Sequence[Feature]) -> Tree
     unused = tuple(LeftOut(name, at, "the pipeline drops it") for at, name in enumerate(names) if at not in by_column)
     schema = replace(inner, columns=tuple(columns), left_out=unused, named=raw.named, imported=True)
 
-    folded, room = [], MOST_ADDED_NODES
+    folded, room, (cause, remedy) = [], MOST_ADDED_NODES, _why_larger(features)
     for tree, own_tests in zip(trees, tests, strict=True):
         checkpoint()
         raw_tests = [None if test is None else restated[test] for test in own_tests]
-        folded.append(_fold_tree(schema, tree, raw_tests, tree.n_nodes + room))
-        room -= folded[-1].n_nodes - tree.n_nodes
+        if (made := _fold_tree(schema, tree, raw_tests, tree.n_nodes + room)) is None:
+            raise Refusal(f"it would add over {MOST_ADDED_NODES:,} nodes, since {cause}", remedy)
+        folded.append(made)
+        room -= made.n_nodes - tree.n_nodes
     n_leaves = sum(tree.n_leaves for tree in folded)
     if n_leaves > model.n_leaves * _NOTABLE_GROWTH:
-        note(
-            f"The import has {n_leaves:,} leaves for the source's {model.n_leaves:,}: the source singles out values,"
-            " as when 0 stands for missing or XGBoost is given a sparse matrix, and that takes more splits."
-        )
+        note(f"The import has {n_leaves:,} leaves for the source's {model.n_leaves:,}, since {cause}. {remedy}.")
     if isinstance(model, Tree):
         return folded[0]
     return replace(model, schema=schema, trees=tuple(folded), provenance=UNKNOWN)
 
 
-def _encoded(feature: Feature, column: Column) -> Feature:
+def _why_larger(features: Sequence[Feature]) -> tuple[str, str]:
+    """Why folding may add nodes, and the remedy."""
+    if any(step.checks_domain for feature in features for step in feature.steps):
+        cause = "numbers outside the domain of a logarithm or square root become missing, and need splits of their own"
+        return cause, "If your tables have none, import it with clip=True"
+    cause = "single values need splits of their own, as when 0 stands for missing or XGBoost is given a sparse matrix"
+    return cause, "To avoid that, fit it on dense input, with NaN for missing"
+
+
+def _encoded(feature: Feature, column: Column, to_code: Callable[[float], float] | None) -> Feature:
     """With a last step from a category to its code, where the model itself takes categories."""
     if not column.is_nominal:
         return feature
 
-    def codes(values: np.ndarray) -> np.ndarray:
-        cells = [value if value in column.codes else plain(value) for value in values.tolist()]
-        return np.array(encode_values(column, cells), np.float64)
-
     labels = named_categories(column)
-    return feature.then(Step(codes, edges_around(labels), labels, encodes=True))
+    wholes = [label for label in labels if type(label) is int] if to_code else []
+
+    def codes(values: Array) -> Array:
+        cells = values.tolist()
+        if to_code and wholes:
+            cells = [float(to_code(cell)) if type(cell) is float else cell for cell in cells]
+        return np.array(encode_values(column, [cell if cell in column.codes else plain(cell) for cell in cells]))
+
+    # A code changes at a whole number, or where float32 starts to round to one.
+    bounds = [whole + side for whole in wholes for side in (-1, 0, 1)]
+    edges = [*edges_around([*labels, *bounds]), *widen_below(np.array(bounds, np.float64)).tolist()]
+    return feature.then(Step(codes, edges, labels, encodes=True))
 
 
 def _with_own_kind(column: Column, made: dict[Feature, Column]) -> Column:
@@ -114,16 +139,17 @@ def _tests_of(tree: Tree, features: Sequence[Feature]) -> list[Test | None]:
     ]
 
 
-def _fold_tree(schema: Schema, tree: Tree, tests: list[RawTest | None], most_nodes: int) -> Tree:
-    """A test with several edges becomes several splits, with a copy of a subtree below each."""
+def _fold_tree(schema: Schema, tree: Tree, tests: list[RawTest | None], most_nodes: int) -> Tree | None:
+    """A test with several edges becomes several splits, with a copy of a subtree below each. None if too large."""
     first_child = tree.splits.first_child.tolist()
     visits: list[_Visit] = [(0, {})]
-    nodes, sources, subsets = [], [], {}
+    nodes, sources, subsets, outside = [], [], {}, []
     for node, ranges in visits:  # It grows as it is read.
         while isinstance(test := tests[node], Cuts) and (branch := _only_branch(test, ranges)) is not None:
             node = first_child[node] + branch
         sources.append(node)
         if test is None:
+            outside += [len(nodes)] * any(known.is_outside for known in ranges.values())
             nodes.append((-1, -1, 0, 0.0, 0))
             continue
         if isinstance(test, Members):
@@ -134,18 +160,26 @@ def _fold_tree(schema: Schema, tree: Tree, tests: list[RawTest | None], most_nod
         nodes.append((len(visits), len(visits) + 1, test.column, threshold, missing))
         visits += below
         if len(visits) > most_nodes:
-            reason = f"its tests of single values, such as 0 for missing, would add over {MOST_ADDED_NODES:,} nodes"
-            raise Refusal(reason, "Fit it on dense input, with NaN for missing")
+            return None
     numbers = np.array(nodes)
     wholes = numbers[:, [0, 1, 2, 4]].astype(np.int64)
     binary = BinaryTree(wholes[:, :2], wholes[:, 2], numbers[:, 3], wholes[:, 3], subsets)
     splits, ends = splits_of(schema.columns, binary)
     leaves = tree.leaf_number[np.array(sources)[ends]]
-    figures, n_copies = tree.leaves.take(leaves), np.bincount(leaves)[leaves]
-    if n_copies.max() > 1 and tree.spreads:
+    if tree.spreads and np.bincount(leaves).max() > 1:
         raise Refusal("it spreads missing values, and tests single values too", "Fit it on the raw table")
-    figures = figures.with_counts(figures.count_matrix.by_row(np.divide, n_copies))
+    figures = _shared_figures(tree, leaves, ~np.isin(ends, outside))
     return Tree(schema, splits, figures, tree.class_weight, tree.additive)
+
+
+def _shared_figures(tree: Tree, leaves: Array, in_domain: Array) -> LeafStatistics:
+    """The copies of a leaf share its rows evenly, except that those outside a function's domain get none."""
+    has_rows = in_domain | (np.bincount(leaves, in_domain)[leaves] == 0)
+    figures = tree.leaves.take(leaves)
+    if not has_rows.all():
+        figures = figures.with_values(tree.leaf_answers().take(leaves))
+    shares = has_rows / np.bincount(leaves, has_rows)[leaves]
+    return figures.with_counts(figures.count_matrix.by_row(np.multiply, shares))
 
 
 def _edges_within(test: Cuts, known: _Range) -> tuple[int, int]:
@@ -168,13 +202,15 @@ def _cut(test: Cuts, node: int, first_child: int, ranges: dict[int, _Range]) -> 
     if start == end:
         present = ranges | {test.column: known._replace(may_be_missing=False)}
         return math.inf, 1, [(first_child + lowest, present), (first_child + 1 - lowest, ranges)]
-    middle = (start + end - 1) // 2
+    # Numbers outside a function's domain are set apart first, so that every real row takes the other branch.
+    sets_apart = test.edges[start] <= test.outside and end - start > 1
+    middle = start if sets_apart else (start + end - 1) // 2
     threshold = test.edges[middle]
-    # A missing value goes with numbers that end where it does.
-    missing = SPREAD if test.missing == SPREAD else int(middle == start and lowest != test.missing)
+    # Otherwise a missing value goes with numbers that end where it does.
+    missing = SPREAD if test.missing == SPREAD else int(sets_apart or (middle == start and lowest != test.missing))
     parts = (
-        _Range(known.low, threshold, known.may_be_missing and missing != 1),
-        _Range(threshold, known.high, known.may_be_missing and missing != 0),
+        _Range(known.low, threshold, known.may_be_missing and missing != 1, known.is_outside or sets_apart),
+        _Range(threshold, known.high, known.may_be_missing and missing != 0, known.is_outside),
     )
     below = [node, node] if end - start > 1 else [first_child + lowest, first_child + 1 - lowest]
     return threshold, missing, [(at, ranges | {test.column: part}) for at, part in zip(below, parts, strict=True)]

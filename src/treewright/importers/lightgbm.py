@@ -39,6 +39,9 @@ def from_object(given: Any) -> Tree | Forest:
         raise Refusal("it is not one model", "Pass a Booster, or an estimator such as LGBMClassifier")
     if not given.__sklearn_is_fitted__():
         raise Refusal("it is not fitted", "Call fit first")
+    if given.get_params().get("pred_early_stop"):
+        reason = "it stops adding trees once a row's answer is clear (pred_early_stop)"
+        raise Refusal(reason, "To import the sum of all its trees, pass its booster_")
     saved = read_text(given.booster_.model_to_string())
     return _convert(saved, given.classes_ if hasattr(given, "predict_proba") else None)
 

@@ -1,5 +1,6 @@
 """A model's tests of its features, restated as tests of the raw columns that those were made from."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -37,6 +38,8 @@ class Cuts(NamedTuple):
     edges: list[float]
     first: int
     missing: int
+    # Numbers up to this one are outside the domain of a function.
+    outside: float = -math.inf
 
 
 class Members(NamedTuple):
@@ -59,8 +62,14 @@ def restate(
     labels = labels_of(known, f"the categories of {name!r}")
     does_arithmetic = any(_does_arithmetic(feature) for feature in features)
     if labels and any(step.encodes for step in readers) and not does_arithmetic:
-        markers = list({type(label) is type(None): label for label in known if is_missing_marker(label)}.values())
-        return _on_categories(name, place, labels, markers or [np.nan], tests)
+        markers = {label is None: label for label in known if is_missing_marker(label)}
+        if not markers or any(step.labels == () and not step.encodes for step in readers):
+            markers.setdefault(False, np.nan)  # An imputer of NaN lets None through, to become a category.
+        return _on_categories(name, place, labels, list(markers.values()), tests)
+    if not known and not does_arithmetic and not any(step.encodes for step in readers):
+        # Only indicators of NaN read it, so it may hold text or numbers. Listing a number makes "NA" in a file missing,
+        # and listing "?" keeps that text known, both as pandas would read them.
+        return _on_categories(name, place, ["0", "?"], [np.nan], tests, has_other=True)
     if labels and isinstance(labels[0], str):
         raise Refusal(f"the column {name!r} is used both as text and as numbers")
     by_feature: dict[Feature, list[Test]] = {}
@@ -83,13 +92,13 @@ def _does_arithmetic(feature: Feature) -> bool:
 
 
 def _on_categories(
-    name: str, place: int, known: Sequence[Any], markers: list[Any], tests: Collection[Test]
+    name: str, place: int, known: Sequence[Any], markers: list[Any], tests: Collection[Test], has_other: bool = False
 ) -> tuple[Column, dict[Test, RawTest]]:
     """Each category is put through the steps, then one that was never seen, then each way to say missing."""
     labels = [False, True] if all(type(label) is bool for label in known) else sorted(set(known))
     probes = np.array([*labels, unused_label(labels), *markers], object)
     read = {steps: evaluate(steps, probes) for steps in {_readers(test.feature) for test in tests}}
-    found, has_other = {}, False
+    found = {}
     for test in tests:
         readers = _readers(test.feature)
         values, places = np.unique(evaluate(test.feature.steps[len(readers) :], read[readers]), return_inverse=True)
@@ -114,7 +123,7 @@ def _on_numbers(name: str, place: int, feature: Feature, tests: list[Test]) -> l
     crossings = {(piece, passed): x for piece, passed, x in zip(*map(list, pieces.crossings(thresholds)), strict=True)}
     starts, ends = (evaluate(feature.steps, numbers).tolist() for numbers in pieces.ends())
     breaks, of_missing = pieces.edges.tolist(), evaluate(feature.steps, np.array([np.nan])).item()
-    restated = []
+    restated, outside = [], _last_outside_domain(pieces)
     for test in tests:
         edges, branch = [], test.branch(starts[0])
         for piece, start in enumerate(map(test.branch, starts)):
@@ -124,8 +133,14 @@ def _on_numbers(name: str, place: int, feature: Feature, tests: list[Test]) -> l
                 edges.append(breaks[piece - 1])
             if start != (branch := test.branch(ends[piece])):
                 edges.append(float(crossings[piece, test.threshold]))
-        restated.append((test, Cuts(place, edges, test.branch(starts[0]), test.branch(of_missing))))
+        restated.append((test, Cuts(place, edges, test.branch(starts[0]), test.branch(of_missing), outside)))
     return restated
+
+
+def _last_outside_domain(pieces: Pieces) -> float:
+    checked = max((place + 1 for place, step in enumerate(pieces.steps) if step.checks_domain), default=0)
+    is_outside = np.logical_and.accumulate(np.isnan(evaluate(pieces.steps[:checked], pieces.edges)))
+    return float(pieces.edges[is_outside].max(initial=-math.inf))
 
 
 def _spread(name: str) -> Refusal:

@@ -76,5 +76,7 @@ def _histogram_term(nodes: Array, bitsets: Array, columns: Array, output: int) -
     by_sets = np.flatnonzero(inner & (nodes["is_categorical"] != 0)).tolist()
     subsets = {node: codes_in_bitset(bitsets[nodes["bitset_idx"][node]]) for node in by_sets}
     missing = (nodes["missing_go_to_left"] == 0).astype(np.int64)
-    tree = BinaryTree(children, columns[nodes["feature_idx"] * inner], nodes["num_threshold"], missing, subsets)
+    # A threshold of minus infinity still sends that one value left.
+    thresholds = np.maximum(nodes["num_threshold"], np.finfo(np.float64).min)
+    tree = BinaryTree(children, columns[nodes["feature_idx"] * inner], thresholds, missing, subsets)
     return Term(tree, nodes["value"], nodes["count"].astype(np.float64), output)

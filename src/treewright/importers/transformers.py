@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ from sklearn import config_context, impute, preprocessing
 from treewright._runtime.arrays import Array
 from treewright.importers import scikit_learn_internals as internals
 from treewright.importers.columns import as_label, is_missing_marker, labels_of, unused_label
-from treewright.importers.features import Feature, Step, edges_around, lookup, table
+from treewright.importers.features import Feature, Step, edges_around, lookup, missing_below, table
+from treewright.importers.precision import cast, common_precision
 from treewright.importers.refusal import Refusal
 
 # For each, the fitted attributes that have an entry for each column.
@@ -26,7 +26,12 @@ _SCALERS = {
 }
 # The attributes that keep the type of the input at fit.
 _IN_INPUT_TYPE = ("data_min_", "max_abs_", "center_", "lambdas_")
-_RISING = (np.log, np.log1p, np.log2, np.log10, np.sqrt, np.cbrt, np.exp, np.expm1, np.arcsinh, np.arctan, np.tanh)
+# The functions that never fall, each with the least number of its domain.
+_RISING: dict[Any, float | None] = (
+    dict.fromkeys((np.cbrt, np.exp, np.expm1, np.arcsinh, np.arctan, np.tanh))
+    | dict.fromkeys((np.log, np.log2, np.log10, np.sqrt), 0.0)
+    | {np.log1p: -1.0}
+)
 
 
 def transformed(transformer: Any, features: list[Feature], is_sparse: bool) -> list[Feature]:
@@ -39,15 +44,32 @@ def transformed(transformer: Any, features: list[Feature], is_sparse: bool) -> l
     )
 
 
-def rising(function: Callable[[Array], Array], saw_float32: bool | None = None) -> Step:
-    """Outside the function's domain, as for the logarithm of -1, a number counts as beyond all others on its side."""
+def in_common_precision(features: list[Feature], recorded: bool | None = None) -> list[Feature]:
+    """The features as one array, ready for arithmetic. `recorded` is whether that array was float32 at fit."""
+    features = _as_one_array(features, recorded)
+    step = cast(common_precision(features))
+    return [feature.then(step) for feature in features]
+
+
+def _as_one_array(features: list[Feature], recorded: bool | None) -> list[Feature]:
+    known = common_precision(features)
+    return [feature._replace(is_float32=recorded if known is None else known) for feature in features]
+
+
+def _fitted_on_float32(transformer: Any) -> bool | None:
+    arrays = (getattr(transformer, name, None) for name in _IN_INPUT_TYPE)
+    return next((bool(array.dtype == np.float32) for array in arrays if array is not None), None)
+
+
+def rising(function: Callable[[Array], Array]) -> Step:
+    """A number that reaches the function from outside its domain counts as beyond all others on its side."""
 
     def apply(values: Array) -> Array:
         largest = np.finfo(values.dtype).max
         results = function(np.clip(values, -largest, largest))
         return np.where(np.isnan(results) & ~np.isnan(values), np.copysign(np.inf, values), results)
 
-    return Step(apply, rounds=True, saw_float32=saw_float32)
+    return Step(apply)
 
 
 def _unnamed(transformer: Any) -> Any:
@@ -74,16 +96,21 @@ def _one_column(transformer: Any, index: int, attributes: tuple[str, ...], is_sp
     def apply(values: Array) -> Array:
         column = values[:, np.newaxis]
         result = _transform(own, scipy.sparse.csr_matrix(column) if is_sparse else column)
-        return (result.toarray() if is_sparse else result)[:, 0]
+        if not is_sparse:
+            return result[:, 0]
+        # An entry that underflows stays in the matrix, and so must not be taken for an absent zero.
+        least = np.copysign(np.finfo(result.dtype).smallest_subnormal, result.data)
+        result.data = np.where(result.data == 0, least, result.data)
+        return result.toarray()[:, 0]
 
-    witness = next((getattr(own, name) for name in _IN_INPUT_TYPE if getattr(own, name, None) is not None), None)
-    return rising(apply, None if witness is None else witness.dtype == np.float32)
+    return rising(apply)
 
 
 def _scaled(scaler: Any, features: list[Feature], is_sparse: bool) -> list[Feature]:
     attributes = next(names for kind, names in _SCALERS.items() if isinstance(scaler, kind))
     if is_sparse and isinstance(scaler, preprocessing.QuantileTransformer):
         raise Refusal("its QuantileTransformer takes a sparse matrix, and so is not a rising function")
+    features = in_common_precision(features, _fitted_on_float32(scaler))
     return [one.then(_one_column(scaler, index, attributes, is_sparse)) for index, one in enumerate(features)]
 
 
@@ -93,6 +120,7 @@ def _powered(transformer: Any, features: list[Feature], is_sparse: bool) -> list
     # Box-Cox refuses numbers that are not positive.
     least = np.finfo(np.float32).tiny if transformer.method == "box-cox" else -np.inf
     floor = Step(lambda values: np.maximum(values, least))
+    features = in_common_precision(features, _fitted_on_float32(transformer))
     features = [one.then(floor, _one_column(bare, index, ("lambdas_",), False)) for index, one in enumerate(features)]
     if not transformer.standardize:
         return features
@@ -108,15 +136,20 @@ def _applied(transformer: Any, features: list[Feature], is_sparse: bool) -> list
     if transformer.kw_args or not any(function is known for known in _RISING):
         name = getattr(function, "__name__", type(function).__name__)
         raise Refusal(f"its FunctionTransformer applies {name}, which is not known to be a rising function")
-    return [feature.then(rising(function)) for feature in features]
+    if (least := _RISING[function]) is not None:
+        features = [feature.then(missing_below(least)) for feature in features]
+    return [feature.then(rising(function)) for feature in in_common_precision(features)]
 
 
 def _binarized(transformer: Any, features: list[Feature], is_sparse: bool) -> list[Feature]:
-    step = Step(lambda values: (values > transformer.threshold).astype(np.float64), (transformer.threshold,))
-    return [feature.then(step) for feature in features]
+    step = Step(lambda values: (values > transformer.threshold).astype(values.dtype))
+    return [feature.then(step) for feature in in_common_precision(features)]
 
 
 def _binned(transformer: Any, features: list[Feature], is_sparse: bool) -> list[Feature]:
+    if transformer.dtype is not None:
+        step = cast(_gives_float32(transformer))
+        features = [feature.then(step)._replace(is_float32=step.is_float32) for feature in features]
     made = []
     for feature, all_edges in zip(features, transformer.bin_edges_, strict=True):
         edges = np.asarray(all_edges[1:-1], np.float64)
@@ -126,6 +159,10 @@ def _binned(transformer: Any, features: list[Feature], is_sparse: bool) -> list[
         else:
             made += [binned.then(_equals(number)) for number in range(len(edges) + 1)]
     return made
+
+
+def _gives_float32(transformer: Any) -> bool:
+    return bool(np.dtype(getattr(transformer, "dtype", np.float64)) == np.float32)
 
 
 def _bin_number(edges: Array) -> Step:
@@ -164,10 +201,11 @@ def _filling(marker: Any, value: Any) -> Step:
 
 
 def _imputed(imputer: Any, features: list[Feature], is_sparse: bool) -> list[Feature]:
-    marker = as_label(imputer.missing_values)
+    marker, is_float32 = as_label(imputer.missing_values), internals.imputes_float32(imputer)
+    features = _as_one_array(features, is_float32)
     # A column that was empty at fit has no statistic, and is dropped.
     filled = [
-        feature.then(replace(_filling(marker, as_label(value)), saw_float32=internals.imputes_float32(imputer)))
+        feature.then(_filling(marker, float(np.float32(value)) if is_float32 else as_label(value)))
         for feature, value in zip(features, imputer.statistics_, strict=True)
         if imputer.keep_empty_features or not is_missing_marker(value)
     ]
@@ -207,7 +245,7 @@ def _one_hot(encoder: Any, features: list[Feature], is_sparse: bool) -> list[Fea
         rows, outputs = encoded[: len(categories) + takes_unseen, first : first + width].nonzero()
         hot = np.full(len(categories) + 1, -1)
         hot[rows] = outputs
-        which = feature.then(lookup(categories), table(hot))
+        which = feature.then(lookup(categories), table(hot))._replace(is_float32=_gives_float32(encoder))
         made += [which.then(_equals(output)) for output in range(width)]
         first += width
     return made
@@ -221,7 +259,7 @@ def _numbered(encoder: Any, features: list[Feature], is_sparse: bool) -> list[Fe
     for feature, categories, block in zip(features, encoder.categories_, blocks, strict=True):
         if not takes_unseen:
             block[len(categories)] = np.nan
-        positions = feature.then(lookup(categories))
+        positions = feature.then(lookup(categories))._replace(is_float32=_gives_float32(encoder))
         made += [positions.then(table(entries)) for entries in block.T]
     return made
 

@@ -57,7 +57,7 @@ def from_document(document: Any) -> Tree | Forest:
     return _convert(document, stated.get("_estimator_type", "regressor"), classes=stated.get("classes_"))
 
 
-def sentinel(value: float) -> Step:
+def _sentinel(value: float) -> Step:
     """XGBoost takes a number for missing if it is this one in float32."""
     exact = np.array([value], np.float32)
     return missing_between(widen_below(exact).item(), widen(exact).item())
@@ -96,7 +96,7 @@ def _convert(document: Any, wrapper: str = "", missing: float = math.nan, classe
     named = _category_names(model, document["version"], schema)
     if not named and math.isnan(missing):
         return forest
-    last = () if math.isnan(missing) else (sentinel(missing),)
+    last = () if math.isnan(missing) else (_sentinel(missing),)
     features = [Feature(at, code_of(named[at]) if at in named else ()).then(*last) for at in range(schema.n_inputs)]
     return fold(forest, schema, features)
 

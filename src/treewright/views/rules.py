@@ -160,12 +160,14 @@ def _heading(origin: Model) -> str:
 def to_rules(
     model: Any, X: Any = None, y: Any = None, *, sample_weight: Any = None, missing: bool = True, positive: Any = None
 ) -> Rules:
-    """A tree, forest or rule set as rules that predict exactly as it does, and that `advise` reads back.
+    """Convert a tree, forest or rule set to IF-THEN rules that predict exactly as it does.
 
-    Each rule has its support (the share of rows that it answers) and its confidence and lift or, in a regression,
-    its root mean squared error. These come from the training counts, or from `X` and `y` if given. The text gives the
-    rate and lift of the `positive` class instead, which with two classes is by default the rarer.
-    With `missing=False` the text leaves out where missing values go, and so speaks for complete rows only.
+    The result is a `RuleSet`, and `advise` reads its text back. Each rule has its support (the share of rows that it
+    answers) and its confidence and lift or, in a regression, its root mean squared error. These figures come from the
+    training counts, or from `X` and `y` if you pass them. Where there is a `positive` class, which with two classes is
+    by default the rarer, the text gives that class's rate and lift instead.
+
+    With `missing=False` the text does not say where missing values go, so it describes complete rows only.
     """
     model = as_model(model)
     if (X is None) != (y is None):

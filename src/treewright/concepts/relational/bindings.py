@@ -14,7 +14,7 @@ _ADVICE = "Check that the theory's recursion has a case that ends it"
 
 
 class SearchLimitError(TreewrightError):
-    """The search reached one of its bounds, so it is not known whether the goal holds."""
+    """The search reached its limit on depth or steps, so the goal is neither proved nor refuted."""
 
 
 class Bindings:

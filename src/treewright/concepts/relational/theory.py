@@ -25,11 +25,11 @@ class FactError(RuleError):
 
 
 class Theory:
-    """Horn clauses in Prolog's notation, with comparisons, arithmetic and `not`. A theory never changes.
+    """An immutable domain theory of Horn clauses in Prolog's notation, with comparisons, arithmetic and `not`.
 
-    `operational` names the predicates, as `name` or `name/arity`, that a learnt rule may test. By default they are
-    those of the line `:- operational ...` or, without one, those that the example has facts of. `max_depth` bounds
-    the nesting of clauses in a proof, and `max_steps` the work of a whole search.
+    `operational` names the predicates that a learnt rule may test, as `name` or `name/arity`. By default they are those
+    on the theory's `:- operational ...` line or, without such a line, those that occur in the example's facts.
+    `max_depth` limits the nesting of clauses in a proof, and `max_steps` limits the work of a whole search.
 
     >>> theory = Theory("heavy(X) :- weight(X, W), W > 10.  weight(X, W) :- volume(X, V), W is V * 8.")
     >>> theory.learn("heavy(anvil)", "volume(anvil, 5). colour(anvil, black).").rule
@@ -76,17 +76,17 @@ class Theory:
         return RelationalProof(lines[0].claim, regress(proof, self.max_steps), tuple(lines), self)
 
     def holds(self, goal: str, example: str = "") -> bool:
-        """Whether the theory and the facts prove the goal."""
+        """Return whether the goal can be proved from the theory and the example's facts."""
         atom, facts = self._read(goal, example)
         return self._holds(atom, facts)
 
     def answers(self, goal: str, example: str = "") -> list[str]:
-        """Every instance of a goal with variables, such as "cup(X)", that the theory and the facts prove."""
+        """List every provable instance of a goal with variables, such as "cup(X)"."""
         atom, facts = self._read(goal, example)
         return self._instances(Clause(atom, (Literal(atom),)), facts)
 
     def with_rule(self, proof: "RelationalProof") -> "Theory":
-        """This theory with a learnt rule in front, as a macro-operator: it proves nothing new, but in one step."""
+        """Return this theory with a learnt rule in front, as a macro-operator that proves similar cases in one step."""
         if proof.rule in map(str, self._clauses):
             return self
         return Theory(

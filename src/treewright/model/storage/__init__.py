@@ -56,7 +56,7 @@ def check_model(model: Model) -> None:
 
 
 def load(path: PathLike) -> Model:
-    """The model in a file. Nothing in the file is run, and a damaged one is refused."""
+    """Read a model from a file. Nothing in the file is run as code, and a damaged file is refused."""
     return load_state(path).model
 
 
