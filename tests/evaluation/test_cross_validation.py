@@ -5,6 +5,8 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
+import treewright as tw
+from tests.importers.test_bootstraps import rare_class_forest
 from treewright.data.make_table import make_table, table_for
 from treewright.data.schema import Column, Kind, Schema
 from treewright.evaluation.cross_validation import cross_validate, estimate, usual_folds
@@ -124,3 +126,8 @@ def test_training_rows_are_recognised_in_any_order(learner, task):
     model = recorded(learner.learn(table), learner, table)
     assert recognise(model, table_for(model.schema, X[199::-1], y[199::-1])).is_seen
     assert not recognise(model, table_for(model.schema, X[200:], y[200:])).is_seen
+
+
+def test_out_of_bag_votes_that_lack_the_rare_class_are_no_estimate():
+    assert tw.evaluate(*rare_class_forest(30, None)).basis == "out-of-bag votes"
+    assert tw.evaluate(*rare_class_forest(30, "balanced")).basis == "training rows"

@@ -16,6 +16,7 @@ from treewright.evaluation.measuring import joined, loss_of, measure, measure_sc
 from treewright.evaluation.scores import Performance
 from treewright.evaluation.time_order import time_leant_on
 from treewright.growth.sampling import in_bag_counts, out_of_bag_scores
+from treewright.importers.bootstraps import loses_a_class
 from treewright.learners.base import Learner
 from treewright.model.base import Model, positive_class
 from treewright.model.forest import Forest
@@ -137,7 +138,7 @@ def out_of_bag(model: Model, table: Table, n_jobs: int | None = None, positive: 
         return None
     scores, n_voters = out_of_bag_scores(model, table, counts > 0, n_jobs)
     # In a small forest, or for heavy rows that nearly every tree draws, too few trees are left to stand for it.
-    if np.average(n_voters >= _FEWEST_VOTERS, weights=table.weights) < 0.95:
+    if np.average(n_voters >= _FEWEST_VOTERS, weights=table.weights) < 0.95 or loses_a_class(table, n_voters > 0):
         return None
     rows, (units, count_weight) = np.flatnonzero(n_voters), dependence_of(table)
     positive = positive_of(table) if positive is None else positive
