@@ -186,14 +186,17 @@ def test_an_edit_that_is_ambiguous_or_cuts_off_a_leaf():
 def test_the_difference_of_two_trees_is_where_the_threshold_moved():
     moved = tw.edit(small_tree(), threshold=20)
     regions = tw.difference(small_tree(), moved).regions
-    assert regions["rule"].to_list() == ["15 < rate <= 20 AND plan is a or b", "15 < rate <= 20 AND plan is not a or b"]
+    assert regions["rule"].to_list() == [
+        "15 < rate <= 20 AND plan is a or b",
+        "15 < rate <= 20 AND plan is neither a nor b",
+    ]
     np.testing.assert_allclose(regions.select("a", "b"), [(0.3, 4 / 600), (0.3, 16 / 300)])
     found = tw.difference(small_tree(), moved, ROWS)
     assert found.regions["rows"].to_list() == [1] and found.disagreement == 0
     assert found.mean_change == pytest.approx((0.3 - 4 / 600) / 5)
     assert (
         "the same answer" in str(tw.difference(moved, moved))
-        and "alike" in tw.difference(moved, moved, ROWS)._repr_html_()
+        and "the same answer" in tw.difference(moved, moved, ROWS)._repr_html_()
     )
 
 

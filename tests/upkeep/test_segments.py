@@ -67,7 +67,7 @@ def test_the_figures_of_a_small_tree():
     frame = tw.segments(small_tree())
     assert frame.select("segment", "rule", "rows").rows() == [
         (1, "rate <= 15 AND plan is a or b", 600),
-        (2, "rate <= 15 AND plan is not a or b", 300),
+        (2, "rate <= 15 AND plan is neither a nor b", 300),
         (3, "rate > 15", 100),
     ]
     np.testing.assert_allclose(frame.select("rate", "lift").row(2), (0.3, 6))

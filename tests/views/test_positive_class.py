@@ -20,9 +20,9 @@ SMOOTHED = [0.01, 0.99], [0.0533, 0.9467], [0.25, 0.75]
 def test_a_rare_class_is_shown_as_rates_and_lifts():
     assert tw.to_text(small_tree()).splitlines()[1:5] == [
         "├─ rate <= 15 *",
-        "│  ├─ plan is a or b *    leaf 1 →  0.7% bad  4 of 600 rows, lift 0.13",
-        "│  └─ plan is not a or b  leaf 2 →  5.3% bad  16 of 300 rows, lift 1.07",
-        "└─ rate > 15              leaf 3 → 30.0% bad  30 of 100 rows, lift 6.00",
+        "│  ├─ plan is a or b *         leaf 1 →  0.7% bad  4 of 600 rows, lift 0.13",
+        "│  └─ plan is neither a nor b  leaf 2 →  5.3% bad  16 of 300 rows, lift 1.07",
+        "└─ rate > 15                   leaf 3 → 30.0% bad  30 of 100 rows, lift 6.00",
     ]
     for view in (tw.to_text, tw.to_svg, tw.to_dot):
         # Once in the footnote; a picture's tooltips give every class.

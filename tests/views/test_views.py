@@ -215,6 +215,6 @@ def test_an_imported_sum_shows_short_thresholds_and_cover():
     tree = replace(tree_from_nodes(replace(schema, imported=True), root), additive=True)
     model = tw.Forest(tree.schema, (tree,), np.ones(1))
     text, rules = tw.to_text(model, max_trees=1), str(tw.to_rules(model))
-    assert all(words in text for words in ("gain < 5178", "rounded here", "cover 23.6", "job is not a or b"))
+    assert all(words in text for words in ("gain < 5178", "rounded here", "cover 23.6", "job is neither a nor b"))
     assert "(other)" not in text and "unseen" not in text and "cover 47.2" in texts_of(tw.to_svg(model))
     assert "5177.999755859374" in rules and "23.6 rows" not in rules

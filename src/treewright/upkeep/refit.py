@@ -13,6 +13,7 @@ from treewright.data.optional_columns import table_with_all
 from treewright.data.table import Table
 from treewright.growth.gradient.losses import Loss
 from treewright.importers.any_model import as_model
+from treewright.learners.rule_list.probabilities import smoothed_shares
 from treewright.model.base import Model
 from treewright.model.forest import Forest
 from treewright.model.leaf_ranges import with_ranges
@@ -25,9 +26,6 @@ from treewright.upkeep.aims import Aims, aims_of, kept_monotone
 from treewright.upkeep.refit_sum import refit_sum
 from treewright.views.captions import counted, summary
 from treewright.views.rules import original
-
-# A rule's probabilities are those of its rows, joined by so many more in the proportions of the whole table.
-_PRIOR_ROWS = 2.0
 
 
 def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Model:
@@ -113,10 +111,7 @@ def _refit_list(rules: RuleSet, table: Table) -> RuleSet:
     matched = rules.first_match(table.values)
     found = LeafStatistics.of_rows(table, np.arange(len(table)), matched, table.weights, len(rules.rules))
     if found.values is None:
-        counts = found.counts * _rows_per_weight(table)
-        overall = counts.sum(axis=0) + 0.5
-        joined = counts + _PRIOR_ROWS * overall / overall.sum()
-        values = short_probabilities(joined / joined.sum(axis=1, keepdims=True))
+        values = smoothed_shares(found.counts * _rows_per_weight(table))
     else:
         values = np.where(found.counts > 0, found.values, np.average(table.target, weights=table.weights))
     if n_empty := int(np.count_nonzero(found.totals == 0)):

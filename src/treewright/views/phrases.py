@@ -93,7 +93,7 @@ def format_value(column: Column, encoded: float) -> str:
 def describe_test(schema: Schema, condition: Condition, words: bool = False) -> str:
     """What a condition asks of a known value, with no word on missing ones unless it is "x is missing".
 
-    With `words` it is for a person, and not for advice to read back: `colour is not red or blue`. An imported
+    With `words` it is for a person, and not for advice to read back: `colour is neither red nor blue`. An imported
     model's thresholds are then rounded.
     """
     if isinstance(condition, Hyperplane):
@@ -166,7 +166,11 @@ def _describe_set(column: Column, name: str, condition: Among, words: bool) -> s
     labels = [format_label(column.categories[code]) for code in sorted(codes)]
     if words and (negated or len(labels) > 1):
         *others, last = (quoted(label) if label.endswith(("missing", "known")) else label for label in labels)
-        return f"{name} is {'not ' * negated}{', '.join(others)}{' or ' * bool(others)}{last}"
+        if not others:
+            return f"{name} is not {last}"
+        # "is not a or b" could be read as "is not a, or is b".
+        opening, joint = ("neither ", "nor") if negated else ("", "or")
+        return f"{name} is {opening}{', '.join(others)} {joint} {last}"
     if len(labels) == 1:
         return f"{name} {'!=' if negated else '='} {labels[0]}"
     return f"{name} {'not in' if negated else 'in'} {{{', '.join(labels)}}}"
