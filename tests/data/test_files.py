@@ -59,7 +59,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(write, form):
     frame, table = read_table(path), table_from_file(path)
     assert (frame.columns, frame.rows()) == (["city", "pay", "day", "y"], ROWS)
     assert_array_equal(table.values, clean.values)
-    if form not in ("empty rows", "total"):
+    if form != "empty rows":
         assert_array_equal(encode(clean.schema, read_table(path, schema=clean.schema)), clean.values)
     assert_array_equal(encode(table.schema, read_table(path.with_name("clean.csv"), schema=table.schema)), clean.values)
 

@@ -96,7 +96,7 @@ def test_identifiers_are_left_out(ids):
     assert_array_equal(table.values, X[["a", "b"]])
     assert_array_equal(encode(table.schema, X.to_numpy()), table.values)
     assert make_table(X, y, keep_identifiers=True).schema.names == ("a", "Id", "b")
-    assert make_table(X[:30], y[:30]).schema.names == ("a", "Id", "b")
+    assert make_table(X[:30:2], y[:30:2]).schema.names == ("a", "Id", "b")
     with pytest.raises(TreewrightError, match="Nothing is left"):
         make_table(X[["Id"]], y)
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, get_args
 import typer
 
 from treewright._runtime.errors import TreewrightError
+from treewright._runtime.files import is_stream
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, as saved by fit --output.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A table: CSV, TSV, Parquet, xlsx or ARFF.")]
@@ -20,7 +21,11 @@ Output = Annotated[
 ModelOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Save the model here.")]
 Positive = Annotated[
     str | None,
-    typer.Option("--positive", metavar="CLASS", help="The class to speak of. With two classes, the rarer by default."),
+    typer.Option(
+        "--positive",
+        metavar="CLASS",
+        help="The class whose rates and scores are shown. With two classes, the rarer one by default.",
+    ),
 ]
 RandomState = Annotated[
     int, typer.Option("--random-state", min=0, metavar="N", help="The seed of every random choice.")
@@ -57,11 +62,11 @@ def check_output(output: Path, *inputs: Path) -> None:
     given = output.expanduser()
     if given.is_dir():
         raise TreewrightError(f"Cannot write {output}: it is a folder. Give --output the name of a file.")
-    if given.exists() and not given.is_file():
-        return
     for source in map(Path.expanduser, inputs):
-        if given.exists() and source.exists() and given.samefile(source):
+        if given.is_file() and source.exists() and given.samefile(source):
             raise TreewrightError(f"{output} is an input of this command. Give --output another path.")
+    if is_stream(given):
+        return
     folder = given.resolve().parent
     if not folder.is_dir():
         raise TreewrightError(f"Cannot write {output}: there is no folder {folder}. Make it, or choose another path.")

@@ -1,6 +1,6 @@
 """Reading what commands are given: models, rows for a model, and tables to learn from."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,25 +9,31 @@ from typer import Option
 
 from treewright._runtime.errors import TreewrightError, note, suggestion
 from treewright.cli.jit_policy import note_size
-from treewright.cli.options import Group
+from treewright.cli.options import Group, split_names
 from treewright.data.files import naming_file, read_batches, read_table
-from treewright.data.make_table import table_from_file
+from treewright.data.make_table import filled_columns, table_from_file
 from treewright.data.optional_columns import table_with_all
+from treewright.data.table import Table
 from treewright.importers.files import read_model
 from treewright.views.captions import counted
 
 if TYPE_CHECKING:
     import polars
 
-    from treewright.data.table import Table
     from treewright.learners.base import Learner
     from treewright.model.base import Model
 
 TargetColumn = Annotated[
-    str | None, Option("--target", metavar="COL", help="The column of right answers, if not the model's own.")
+    str | None,
+    Option(
+        "--target",
+        metavar="COL",
+        help="The column of true answers. By default, the one that the model was fitted to predict.",
+    ),
 ]
 WeightColumn = Annotated[
-    str | None, Option("--weight", metavar="COL", help="A column of row weights: a row of weight 5 is five rows.")
+    str | None,
+    Option("--weight", metavar="COL", help="A column of row weights: a row of weight 5 counts as five rows."),
 ]
 
 
@@ -53,7 +59,10 @@ class Reading(Group):
     encoding: Annotated[
         str | None, Option("--encoding", metavar="NAME", help="The text encoding, if not UTF-8: gbk, cp1252, ...")
     ] = None
-    delimiter: Annotated[str | None, Option("--delimiter", metavar="MARK", help="What separates cells.")] = None
+    delimiter: Annotated[
+        str | None,
+        Option("--delimiter", metavar="MARK", help="The character between cells. By default it is detected."),
+    ] = None
     decimal: Annotated[str | None, Option("--decimal", metavar="MARK", help='The decimal mark: "." or ",".')] = None
     date_format: Annotated[
         str | None,
@@ -63,11 +72,21 @@ class Reading(Group):
     header_row: Annotated[
         int | None, Option("--header-row", metavar="N", help="The row that holds the column names.")
     ] = None
+    missing: Annotated[
+        list[str] | None,
+        Option(
+            "--missing", metavar="TEXT", help="Another spelling of a missing value, such as ND or -999. Repeatable."
+        ),
+    ] = None
+    first_year: Annotated[
+        int | None, Option("--first-year", metavar="YEAR", help="The earliest year that a two-digit year can mean.")
+    ] = None
 
     @property
     def given(self) -> dict[str, Any]:
         """Keywords for the functions of `data.files`."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        options = asdict(self) | {"missing": split_names(self.missing) or None}
+        return {name: value for name, value in options.items() if value is not None}
 
     def frame(self, path: Path, model: "Model | Table | None" = None) -> "polars.DataFrame":
         """A whole file. Read for a model, or like a table, its cells stay as they were typed."""
@@ -139,8 +158,10 @@ class Reading(Group):
         """Labelled rows encoded for a model: the columns that it tests, or every one that it was fitted on."""
         X, y = self.labelled(path, model, target)
         weights = weight_column(path, X, weight)
-        used = None if every_column else getattr(model, "used_columns", None)
-        needed = range(len(model.schema.columns)) if used is None else used
+        if isinstance(model, Table):
+            needed: Sequence[int] = filled_columns(model)
+        else:
+            needed = range(len(model.schema.columns)) if every_column else model.used_columns
         with naming_file(str(path)):
             table = table_with_all(model.schema, needed, X, y, weights, group)
             if not len(table):
@@ -171,6 +192,8 @@ class Training(Group):
 
     def table(self, path: Path, reading: Reading, learner: "Learner") -> "Table":
         """The file as a table for the learner, whose settings say which columns are categories or identifiers."""
+        # A long file is read with the help of kernels, so its size must be known beforehand.
+        note_size(path.stat().st_size // 50 if path.is_file() else 0)
         table = table_from_file(
             str(path),
             self.target,

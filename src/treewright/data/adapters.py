@@ -1,5 +1,6 @@
 """Columns of pandas, polars, pyarrow, NumPy and Python as vectors. No library is imported that is not in use."""
 
+import json
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,10 +11,12 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
-from treewright.data.factorize import factorize_arrow, factorize_objects, factorize_polars
-from treewright.data.parse_numbers import EXACT, undecorated_numbers
+from treewright.data.factorize import factorize_arrow, factorize_by_identity, factorize_objects, factorize_polars
+from treewright.data.parse_dates import DURATION
+from treewright.data.parse_numbers import EXACT
+from treewright.data.periods import PERIOD, from_stored_periods
 from treewright.data.schema import Kind
-from treewright.data.values import ABSENT_WORDS, plain
+from treewright.data.values import plain
 from treewright.data.vectors import Coded, Numbers, Vector
 
 
@@ -78,9 +81,11 @@ def _from_numpy(cells: Array, missing: Array | None = None) -> Vector:
     if letter in "Mm":
         ticks = cells.astype(f"{letter}8[us]").view(np.int64)
         values = np.where(np.isnat(cells) if missing is None else np.isnat(cells) | missing, np.nan, ticks)
-        return Numbers(values, Kind.DATETIME) if letter == "M" else Numbers(values / 1e6)
+        return Numbers(values, Kind.DATETIME) if letter == "M" else Numbers(values / 1e6, date_format=DURATION)
     if letter == "f" or (letter in "iu" and not _beyond_floats(cells)):
         return Numbers(cells if missing is None else np.where(missing, np.nan, cells), whole=letter != "f")
+    if letter == "O" and missing is None and (coded := factorize_by_identity(cells)) is not None:
+        return coded
     return _from_python((cells if missing is None else np.ma.array(cells, mask=missing)).tolist())
 
 
@@ -106,6 +111,8 @@ def _from_pandas(cells: Any) -> Vector:
         return _from_arrow(sys.modules["pyarrow"].array(cells))
     if dtype.name == "category":
         return _declared(dtype.categories.to_numpy(object).tolist(), cells.codes, dtype.ordered)
+    if dtype.name.startswith("period["):
+        return from_stored_periods(np.where(cells.isna(), np.nan, cells.asi8), cells.freqstr)
     if dtype.kind == "M":
         return _from_numpy(cells.to_numpy("M8[us]"))
     if hasattr(dtype, "numpy_dtype") and dtype.kind in "biuf":
@@ -113,10 +120,16 @@ def _from_pandas(cells: Any) -> Vector:
     return _from_numpy(np.asarray(cells))
 
 
+def is_polars_period(cells: Any) -> bool:
+    return isinstance(cells.dtype, sys.modules["polars"].Extension) and cells.dtype.ext_name() == PERIOD
+
+
 def _from_polars(cells: Any) -> Vector:
     polars, dtype = sys.modules["polars"], cells.dtype
     if dtype == polars.String:
         return factorize_polars(cells)
+    if is_polars_period(cells):
+        return from_stored_periods(cells.ext.storage().to_numpy(), json.loads(dtype.ext_metadata())["freq"])
     if dtype == polars.Enum:
         return _declared(dtype.categories.to_list(), cells.to_physical().cast(int).fill_null(-1).to_numpy(), True)
     if dtype == polars.Categorical:
@@ -138,6 +151,8 @@ def _from_arrow(cells: Any) -> Vector:
         return factorize_arrow(cells)
     if hasattr(cells, "num_chunks"):
         cells = cells.combine_chunks()
+    if getattr(dtype, "extension_name", "") == PERIOD:
+        return from_stored_periods(cells.storage.to_numpy(zero_copy_only=False), dtype.freq)
     if arrow.types.is_dictionary(dtype):
         codes = cells.indices.cast("int32").fill_null(-1).to_numpy()
         return _declared(cells.dictionary.to_pylist(), codes, dtype.ordered)
@@ -147,33 +162,3 @@ def _from_arrow(cells: Any) -> Vector:
     if arrow.types.is_floating(dtype) or arrow.types.is_timestamp(dtype) or arrow.types.is_date(dtype):
         return _from_numpy(cells.to_numpy(zero_copy_only=False))
     return _from_python(cells.to_pylist())
-
-
-def text_as_floats(cells: Any, decimal: str) -> Array | None:
-    """A file's column as floats, if it holds only undecorated numbers and missing values, and that is quick to see."""
-    if library_of(cells) == "polars":
-        polars = sys.modules["polars"]
-        if cells.dtype != polars.String:
-            return cells.to_numpy().astype(float, copy=False) if cells.dtype in (polars.Float64, polars.Int64) else None
-        # A call into polars takes as long as a few hundred cells do.
-        cells = tuple(cells.to_list()) if len(cells) < 500 else cells
-    if type(cells) is tuple:
-        known = undecorated_numbers(list(filter(None, cells)), decimal)
-        if known is None or len(known) == len(cells):
-            return None if known is None else np.array(known)
-        values = np.full(len(cells), np.nan)
-        values[list(map(bool, cells))] = known
-        return values
-    if library_of(cells) != "polars":
-        return None
-    if decimal == ",":
-        if cells.str.contains(".", literal=True).any():
-            return None
-        cells = cells.str.replace(",", ".", literal=True)
-    numbers = cells.cast(float, strict=False)
-    if numbers.null_count() > cells.null_count():
-        numbers = cells.str.strip_chars().cast(float, strict=False)
-        for text in map(plain, cells.filter(numbers.is_null()).unique()):
-            if text is not None and text.lower() not in ABSENT_WORDS:
-                return None
-    return numbers.to_numpy()

@@ -3,17 +3,19 @@
 import datetime as dt
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
-from treewright.data.parse_dates import DateOrderError, encode_date, read_dates
-from treewright.data.parse_numbers import OTHER_MARK, PADDED, evident_decimal, read_numbers
+from treewright.data.parse_dates import DURATION, DateOrderError, encode_date, read_dates, read_duration
+from treewright.data.parse_numbers import OTHER_MARK, PADDED, PERCENT, read_number, read_numbers, reads_either_way
 from treewright.data.schema import Column, Kind
-from treewright.data.values import ABSENT_WORDS, TRUTHS, as_text, meaning, plain
-from treewright.data.vectors import Numbers, Vector, in_units
+from treewright.data.single_precision import as_printed
+from treewright.data.values import ABSENT_WORDS, TRUTHS, as_text, meaning, numbers_among, plain
+from treewright.data.vectors import Numbers, Vector, in_units, without_missing
 
 
 class CellError(TreewrightError):
@@ -37,6 +39,7 @@ AMBIGUOUS_NUMBER = (
     "could hold a decimal mark or a thousands mark. Read the file with --decimal . or --decimal ,"
     " (decimal= in read_table)."
 )
+AS_MISSING = "list it in --missing (missing= in read_table)"
 AMBIGUOUS_DATE = (
     "could have the day or the month first. Read the file with --date-format day-first or month-first"
     " (date_format= in read_table)."
@@ -64,6 +67,8 @@ def parse_value(column: Column, value: Any) -> float:
 
 def is_missing(column: Column, value: Any) -> bool:
     """For a plain value that is none of the column's categories: whether it is missing, and not merely unseen."""
+    if column.missing and (value in column.missing or value in numbers_among(column.missing)):
+        return True
     if isinstance(value, str) and value.lower() in ABSENT_WORDS:
         return not all(isinstance(meaning(category), str) for category in column.categories[:100])
     return value is None
@@ -77,13 +82,17 @@ def encode_values(column: Column, values: list[Any]) -> list[float]:
     typed = (int, float) if takes_numbers else (dt.date, dt.time)
     cells = [cell if cell is None or isinstance(cell, (str, typed)) else as_text(cell) for cell in values]
     texts = [cell for cell in cells if type(cell) is str and cell.lower() not in ABSENT_WORDS]
+    texts = [text for text in texts if text not in column.missing] if column.missing else texts
     read = _read(column, texts) if texts else []
     if None in read:
         raise CellError(column.name, values[cells.index(texts[read.index(None)])], _expectation(column))
     meant = dict(zip(texts, read, strict=True))
     found: list[Any] = [meant.get(cell) if type(cell) is str else cell for cell in cells]
     if takes_numbers:
-        return [math.nan if number is None else _less_offset(number, column.offset) for number in found]
+        absent = {None, *numbers_among(column.missing)}
+        return [math.nan if number in absent else _less_offset(number, column.offset) for number in found]
+    if column.legacy:
+        found = [date.replace(tzinfo=None) if isinstance(date, dt.time) else date for date in found]
     encoded: list[Any] = [math.nan if date is None else encode_date(column.kind, date) for date in found]
     if None in encoded:
         raise CellError(column.name, values[encoded.index(None)], _expectation(column))
@@ -93,17 +102,27 @@ def encode_values(column: Column, values: list[Any]) -> list[float]:
 def _read(column: Column, texts: list[str]) -> Sequence[Any]:
     if column.kind is not Kind.NUMBER:
         try:
-            return read_dates(texts, column.date_format)[0]
+            return read_dates(texts, column.date_format, column.first_year)[0]
         except DateOrderError as error:
             raise CellError(column.name, str(error), AMBIGUOUS_DATE) from None
-    numbers = read_numbers(texts, column.decimal)
-    # Only numbers that are impossible under the schema's decimal mark, such as 1.5 beside commas, overrule it.
-    if None in numbers and evident_decimal(texts) == OTHER_MARK[column.decimal]:
-        return read_numbers(texts, OTHER_MARK[column.decimal])
-    # A frame's booleans count as 0 and 1 among numbers, and so does its CSV file.
-    if None in numbers and all(text.lower() in TRUTHS for text in texts):
-        return [int(TRUTHS[text.lower()]) for text in texts]
-    return numbers
+    texts = [PERCENT.sub("", text).strip() for text in texts] if column.legacy else texts
+    numbers = list(read_numbers(texts, column.decimal))
+    if None not in numbers:
+        return numbers
+    # A cell that is impossible under the column's decimal mark, such as 1.5 for commas, has only one reading.
+    other = OTHER_MARK[column.decimal]
+    others = {text: read_number(text, other) for text, number in zip(texts, numbers, strict=True) if number is None}
+    if any(number is not None for number in others.values()) and (example := reads_either_way(texts)):
+        if column.legacy:
+            return read_numbers(texts, other)
+        raise CellError(column.name, example, AMBIGUOUS_NUMBER)
+    for text in others:
+        if column.date_format == DURATION and ":" in text:
+            others[text] = read_duration(text)
+        # A frame's booleans count as 0 and 1 among numbers, and so does its CSV file.
+        elif text.lower() in TRUTHS:
+            others[text] = int(TRUTHS[text.lower()])
+    return [others.get(text, number) for text, number in zip(texts, numbers, strict=True)]
 
 
 def _less_offset(number: float, offset: int) -> float:
@@ -115,7 +134,7 @@ def _less_offset(number: float, offset: int) -> float:
 
 def _expectation(column: Column) -> str:
     if column.kind is Kind.NUMBER:
-        return "is not a number, which the model needs here. Correct the cell, or empty it."
+        return f"is not a number, which the model needs here. Correct or empty the cell, or {AS_MISSING}."
     if column.kind is Kind.TIME:
         return "is not a time of day, which the model needs here. Write it like 14:30:00."
     how = f" written {column.date_format}, as at fit" if column.date_format else ""
@@ -130,6 +149,8 @@ def _code(column: Column, value: Any) -> float:
             # The number 1001 may be 01001 with its zero lost, but the text 1001 is another code.
             alike = [code for code in alike if _padding(column.categories[code]) == _padding(value)]
         code = alike[0] if alike else None
+    if code is None and column.any_case and isinstance(value, str):
+        code = column.codes_in_any_case.get(value.casefold())
     if code is None and column.has_other and not is_missing(column, value):
         if isinstance(meaning(value), str) and not isinstance(column.categories[0], str):
             raise CellError(column.name, value, "is not a number, and the model knows these categories by number.")
@@ -141,15 +162,17 @@ def _padding(value: Any) -> str:
     return value if isinstance(value, str) and PADDED.fullmatch(value) else ""
 
 
-def encode_vector(column: Column, vector: Vector, out: Array) -> dict[Any, int]:
+def encode_vector(column: Column, vector: Vector, out: Array, exact_singles: bool = True) -> dict[Any, int]:
     """Fill `out` with a whole column. Returns the number of rows of each unseen category."""
     same_kind = vector.kind is (Kind.DATETIME if column.kind is Kind.DATE else column.kind)
     if isinstance(vector, Numbers) and same_kind and not column.offset:
-        out[:] = in_units(column.kind, vector.values)
+        if not exact_singles and vector.values.dtype == np.float32:
+            vector = Numbers(as_printed(vector.values))
+        out[:] = in_units(column.kind, without_missing(vector, column.missing).values)
         return {}
     coded = vector.coded()
     values = [_plain_or_category(column, value) for value in coded.distinct]
-    encoded = encode_values(column, values)
+    encoded = encode_values(replace(column, date_format=coded.date_format) if coded.date_format else column, values)
     coded.spread(encoded, np.float64, out)
     if not column.categories:
         return {}

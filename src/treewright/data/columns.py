@@ -7,26 +7,49 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, note
 from treewright.data.cells import CellError
+from treewright.data.centuries import first_year_around
 from treewright.data.grouping import REPEATING, is_repeating_identifier
-from treewright.data.naming import names_an_identifier, names_an_index
+from treewright.data.naming import may_name_a_counter, names_an_identifier, names_an_index, names_row_labels
 from treewright.data.parse_dates import DAY
 from treewright.data.parse_numbers import EXACT, is_whole
-from treewright.data.schema import Column, Kind
+from treewright.data.schema import FIRST_YEAR, Column, Kind
 from treewright.data.vectors import Coded, Numbers, Vector, in_units
 
 MAX_CATEGORIES = 100_000
 # In a table no longer than this, every value may well be different without naming its row.
 SHORT_TABLE = 40
+# Fewer numbers than this may run 1, 2, 3 by chance.
+_FEWEST_COUNTED = 5
+UNIQUE_TEXT = "an identifier: nearly every row has its own text"
 
 INFINITE = "is infinite. Replace it with a number, or leave it missing."
 
 
 def identifier_reason(name: str, vector: Vector) -> str | None:
     """Why a parsed column names its rows and does not describe them, or None."""
+    is_short = len(vector) <= SHORT_TABLE
+    if len(vector) >= _FEWEST_COUNTED and may_name_a_counter(name, is_short) and _labels_rows(name, vector):
+        return "an identifier: it numbers or names the rows"
+    if is_short:
+        return None
     reason = _row_identifier_reason(name, vector)
     # Text that nearly never repeats is a group only if it is called an identifier.
     may_repeat = reason is None or names_an_identifier(name)
     return REPEATING if may_repeat and is_repeating_identifier(name, vector) else reason
+
+
+def _labels_rows(name: str, vector: Vector) -> bool:
+    """Whether it is a run of whole numbers in any order or, under a name for row labels, any that all differ."""
+    if vector.kind is Kind.CATEGORY and isinstance(vector, Coded):
+        return names_row_labels(name) and len(set(vector.distinct) - {None}) == len(vector)
+    if vector.kind is not Kind.NUMBER:
+        return False
+    values = vector.values if isinstance(vector, Numbers) else vector.spread(vector.distinct)
+    if (steps := np.diff(values.astype(np.float64, copy=False))).min() < 0:
+        steps = np.diff(values := np.sort(values))
+    if names_row_labels(name):
+        return bool((steps > 0).all() and (values == np.floor(values)).all())
+    return bool((steps == 1).all() and (values[0] in (0, 1) or (names_an_index(name) and values[0] % 1 == 0)))
 
 
 def _row_identifier_reason(name: str, vector: Vector) -> str | None:
@@ -36,7 +59,7 @@ def _row_identifier_reason(name: str, vector: Vector) -> str | None:
         known = np.array([value is not None for value in vector.distinct])
         texts = {value for value in vector.distinct if isinstance(value, str)}
         if len(texts) > SHORT_TABLE and len(texts) >= 0.9 * vector.counts()[known].sum():
-            return "an identifier: nearly every row has its own text"
+            return UNIQUE_TEXT
     if vector.kind in (Kind.NUMBER, Kind.CATEGORY) and len(vector) > SHORT_TABLE and names_an_index(name):
         coded = vector.coded()
         known = np.array([value is not None and value == value for value in coded.distinct])
@@ -50,10 +73,14 @@ def fill_column(name: str, vector: Vector, out: Array) -> Column:
     """Write a parsed column's encoded values to `out`."""
     if isinstance(vector, Numbers):
         kind = vector.kind
-        if kind is Kind.DATETIME and not (vector.values % DAY > 0).any():
+        if kind is Kind.DATETIME and _are_days(vector.values[:100]) and _are_days(vector.values):
             kind = Kind.DATE
         out[:] = in_units(kind, vector.values)
-        return Column(name, kind, (), 0, vector.decimal or ".", vector.date_format)
+        first_year = first_year_around(name, vector.values) if vector.kind is Kind.DATETIME else FIRST_YEAR
+        is_single = vector.values.dtype == np.float32
+        return Column(
+            name, kind, (), 0, vector.decimal or ".", vector.date_format, first_year=first_year, single=is_single
+        )
     if vector.kind is Kind.NUMBER:
         offset = _offset(name, vector.distinct)
         shifted = [None if x is None else int(x) - offset for x in vector.distinct] if offset else vector.distinct
@@ -73,6 +100,10 @@ def fill_column(name: str, vector: Vector, out: Array) -> Column:
     codes = {category: float(code) for code, category in enumerate(categories)}
     vector.spread([codes.get(value, math.nan) for value in vector.distinct], np.float64, out)
     return Column(name, kind, categories)
+
+
+def _are_days(microseconds: Array) -> bool:
+    return not (in_units(Kind.DATE, microseconds) * DAY < microseconds).any()
 
 
 def _offset(name: str, numbers: list[float | None]) -> int:

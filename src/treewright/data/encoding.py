@@ -9,14 +9,15 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, note, suggestion
-from treewright.data.adapters import library_of, text_as_floats
+from treewright.data.adapters import library_of
 from treewright.data.cells import CellError, encode_value, encode_vector, is_missing
 from treewright.data.naming import folded
+from treewright.data.plain_text import encode_plain_text
 from treewright.data.schema import Column, Schema
 from treewright.data.sources import Source, source_of
 from treewright.data.values import as_text, plain
 
-_FLOAT_TYPES = {float, np.float64, np.float32}
+_FLOAT_TYPES = {float, np.float64}
 
 
 class UnseenCategories(str):
@@ -52,14 +53,14 @@ def encode(
         and source.matrix.shape[1] >= len(schema.columns)
         and positions == list(indices)
         and all(schema.plain_numbers[index] for index in indices)
+        and (source.matrix.dtype != np.float32 or all(schema.exact_singles[index] for index in indices))
     ):
         return source.matrix[:, : len(schema.columns)]
     values = zeros(source.n_rows) if zeros else np.zeros((source.n_rows, len(schema.columns)), order="F")
     in_polars = library_of(X) == "polars"
     for index, position in zip(indices, positions, strict=True):
         column = schema.columns[index]
-        takes_numbers = in_polars and schema.plain_numbers[index]
-        if takes_numbers and (numbers := text_as_floats(source.cells(position), column.decimal)) is not None:
+        if in_polars and (numbers := encode_plain_text(column, source.cells(position))) is not None:
             values[:, index] = numbers
             continue
         if schema.imported and schema.plain_numbers[index] and _holds_times(cells := source.cells(position)):
@@ -67,7 +68,7 @@ def encode(
             continue
         vector = source.vector(position)
         try:
-            if unseen := encode_vector(column, vector, values[:, index]):
+            if unseen := encode_vector(column, vector, values[:, index], schema.exact_singles[index]):
                 note(UnseenCategories(column.name, unseen))
         except CellError as error:
             raise error.located(vector, range(source.rows_before, source.rows_before + source.n_rows)) from None
@@ -144,6 +145,7 @@ def encode_row(schema: Schema, row: Any, needed: Sequence[int] | None = None) ->
         and row.dtype.kind == "f"
         and schema.all_plain_numbers
         and row.shape == (len(schema.columns),)
+        and (row.dtype != np.float32 or all(schema.exact_singles))
     ):
         return row.astype(np.float64)
     columns, plain_numbers = schema.columns, schema.plain_numbers
@@ -156,7 +158,7 @@ def encode_row(schema: Schema, row: Any, needed: Sequence[int] | None = None) ->
         keys = _layout(schema, len(row))
     elif type(row) is np.ndarray and row.ndim == 1:
         keys = _layout(schema, len(row))
-        row = row.tolist() if row.dtype.kind not in "Mm" else row
+        row = row if row.dtype.kind in "Mm" or row.dtype == np.float32 else row.tolist()
     else:
         return _encode_other_row(schema, row, needed)
     if schema.all_plain_numbers and len(row) == len(columns) and not schema.left_out:
@@ -172,6 +174,8 @@ def encode_row(schema: Schema, row: Any, needed: Sequence[int] | None = None) ->
         form = type(value)
         if plain_numbers[index] and (form is float or (form is int and abs(value) < 1e300)):
             values[index] = value
+        elif form is np.float32 and plain_numbers[index]:
+            values[index] = float(value if schema.exact_singles[index] else str(value))
         elif form is str and (code := columns[index].codes.get(value)) is not None:
             values[index] = code
         elif schema.imported and plain_numbers[index] and (hasattr(value, "asm8") or _holds_times(value)):
@@ -200,7 +204,8 @@ def _encode_other_row(schema: Schema, row: Any, needed: Sequence[int] | None) ->
     if len(getattr(row, "shape", ())) == 1:
         # A row of a pandas frame has the column names as its index.
         named = hasattr(row, "iloc") and any(isinstance(key, str) for key in row.index)
-        return encode_row(schema, row.to_dict() if named else list(row), needed)
+        cells = list(row.to_numpy() if str(getattr(row, "dtype", "")).lower() == "float32" else row)
+        return encode_row(schema, dict(zip(row.index, cells, strict=True)) if named else cells, needed)
     values = encode(schema, row, needed)
     if len(values) != 1:
         raise TreewrightError(f"One row is needed here, but there are {len(values)}. For many rows, use predict.")

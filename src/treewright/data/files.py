@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.files import PathLike
@@ -19,7 +19,7 @@ from treewright._runtime.progress import progress
 from treewright.data.encoding import refuse_repeated_names
 from treewright.data.formats import delimited
 from treewright.data.formats.join_blocks import Chooser, join_blocks
-from treewright.data.formats.options import ReadOptions
+from treewright.data.formats.options import NumberPlanner, ReadOptions
 from treewright.data.schema import Schema
 from treewright.data.sources import Source, choose_columns
 from treewright.data.values import plain
@@ -41,15 +41,17 @@ def read_table(
     date_format: str | None = None,
     sheet: str | int | None = None,
     header_row: int | None = None,
+    missing: Any = (),
+    first_year: int | None = None,
 ) -> "pl.DataFrame":
-    """A CSV, TSV, Parquet, xlsx or ARFF file as a polars frame, read as the command line reads it.
+    """Read a CSV, TSV, Parquet, xlsx or ARFF file into a polars frame, as the command line does.
 
-    The columns in `categorical` are categories whatever they look like. With a model's `schema`, nothing is inferred:
-    text stays as it is in the file, for the model to read as it did at fit.
+    The columns named in `categorical` are read as categories, whatever they look like. If you pass a model's `schema`,
+    no types are inferred: text is left as it stands in the file, so that the model reads it as it did in training.
     """
     from treewright.data import frames
 
-    options = ReadOptions(encoding, delimiter, decimal, date_format, sheet, header_row)
+    options = ReadOptions(encoding, delimiter, decimal, date_format, sheet, header_row, missing, first_year)
     if schema is not None:
         return frames.joined(list(read_batches(path, schema, **vars(options))))
     with naming_file(path):
@@ -64,11 +66,22 @@ def read_batches(
 
     The number columns named in `as_floats` may come as floats, which is quicker than text.
     """
-    from treewright.data import frames
+    from treewright.data import file_frames
 
     expected = {*schema.names, schema.target.name} if schema.named else set()
     with naming_file(path), _opened(path) as file:
-        yield from frames.frames_for(schema, _blocks(path, file, ReadOptions(**options), expected), as_floats)
+        open_blocks = partial(_blocks, path, file, ReadOptions(**options), expected)
+
+        def from_the_start(plan: NumberPlanner) -> Generator[Source, None, None]:
+            """May be called while another reading waits, and then leaves the file where it was."""
+            place = 0 if file is None else file.tell()
+            try:
+                yield from open_blocks(plan)
+            finally:
+                if file is not None and not file.closed:
+                    file.seek(place)
+
+        yield from file_frames.frames_for(schema, from_the_start, as_floats)
 
 
 def read_source(
@@ -76,10 +89,10 @@ def read_source(
 ) -> Source:
     """A whole file, each column of which can be taken once. `targets` picks the columns that may hold the classes."""
     with _opened(path) as file:
-        if _format(path, file) == "parquet":
+        if file is None or _format(path, file) == "parquet":
             from treewright.data.formats import parquet
 
-            source = _marked(parquet.read_columns(Path(path).expanduser().absolute(), file), options)
+            source = options.told(parquet.read_columns(_absolute(path), file))
         else:
             blocks = partial(_blocks_with_progress, path, file, options)
             source = join_blocks(
@@ -128,9 +141,13 @@ def naming_file(path: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[BinaryIO]:
+def _opened(path: PathLike) -> Iterator[BinaryIO | None]:
+    """None for a folder."""
+    if path != "-" and _absolute(path).is_dir():
+        yield None
+        return
     with ExitStack() as stack:
-        file = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).expanduser().open("rb"))
+        file = sys.stdin.buffer if path == "-" else stack.enter_context(_absolute(path).open("rb"))
         if path == "-" or not file.seekable():
             # A long file may be read twice, which a pipe cannot be.
             import tempfile
@@ -141,7 +158,13 @@ def _opened(path: PathLike) -> Iterator[BinaryIO]:
         yield file
 
 
-def _format(path: PathLike, file: BinaryIO) -> str:
+def _absolute(path: PathLike) -> Path:
+    return Path(path).expanduser().absolute()
+
+
+def _format(path: PathLike, file: BinaryIO | None) -> str:
+    if file is None:
+        return "parquet"
     file.seek(0)
     start = file.read(4)
     file.seek(0)
@@ -155,52 +178,58 @@ def _format(path: PathLike, file: BinaryIO) -> str:
     return "arff" if suffix == ".arff" else "delimited"
 
 
-def _marked(source: Source, options: ReadOptions) -> Source:
-    decimal, date_format = options.decimal or "", options.date_format or ""
-    return replace(source, from_file=not source.typed, decimal=decimal, date_format=date_format)
-
-
-def _blocks(path: PathLike, file: BinaryIO, options: ReadOptions, expected: Collection[str] | None) -> Iterator[Source]:
+def _blocks(
+    path: PathLike, file: BinaryIO | None, options: ReadOptions, expected: Collection[str] | None, plan: NumberPlanner
+) -> Iterator[Source]:
     form = _format(path, file)
     if options.sheet is not None and form != "workbook":
         raise TreewrightError("Only a workbook has sheets. Leave out --sheet.")
-    if form == "parquet":
+    if form == "parquet" or file is None:
         from treewright.data.formats import parquet
 
-        blocks = parquet.read_blocks(file)
+        blocks = parquet.read_blocks(_absolute(path), file)
     elif form == "workbook":
         from treewright.data.formats.excel import read_sheet
 
         blocks = iter([read_sheet(file.read(), options, expected)])
     else:
-        blocks = _text_blocks(file, form, options, expected)
+        blocks = _text_blocks(file, form, options, expected, plan)
     for block in blocks:
-        block = _marked(replace(block, typed=form == "parquet"), options)
+        block = options.told(replace(block, typed=form == "parquet"))
         yield block if expected is None else replace(block, names=_filled_names(block.names))
 
 
-def _blocks_with_progress(path: PathLike, file: BinaryIO, options: ReadOptions) -> Generator[Source, None, None]:
+def _blocks_with_progress(
+    path: PathLike, file: BinaryIO, options: ReadOptions, plan: NumberPlanner
+) -> Generator[Source, None, None]:
     with progress("Reading", file.seek(0, os.SEEK_END)) as advance:
         done = 0
-        for block in _blocks(path, file, options, None):
+        for block in _blocks(path, file, options, None, plan):
             yield block
             advance(file.tell() - done)
             done = file.tell()
 
 
-def _text_blocks(file: BinaryIO, form: str, options: ReadOptions, expected: Collection[str] | None) -> Iterator[Source]:
+def _text_blocks(
+    file: BinaryIO, form: str, options: ReadOptions, expected: Collection[str] | None, plan: NumberPlanner
+) -> Iterator[Source]:
     compressed, size = file.read(2) == b"\x1f\x8b", file.seek(0, os.SEEK_END)
     file.seek(0)
     content = cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")) if compressed else file
-    stream = io.TextIOWrapper(content, options.codec, newline="")
+    start = content.read(delimited.FIRST_BLOCK)
+    content.seek(0)
+    text = io.TextIOWrapper(content, options.codec, newline="")
     try:
         if form == "arff":
             from treewright.data.formats import arff
 
-            yield from arff.read_blocks(stream)
+            yield from arff.read_blocks(text, options)
         else:
-            yield from delimited.read_blocks(stream, size * (5 if compressed else 1), options, expected)
+            # Polars takes UTF-8 as it is. Only a text stream finds the ends of lines that have no line feed.
+            is_ready = options.codec == "utf-8-sig" and (b"\n" in start or b"\r" not in start)
+            stream: IO[Any] = content if is_ready else text
+            yield from delimited.read_blocks(stream, size * (5 if compressed else 1), options, expected, plan)
     finally:
         # The wrapper would close a file that may be read again.
-        if not stream.closed:
-            stream.detach()
+        if not text.closed:
+            text.detach()

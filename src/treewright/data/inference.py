@@ -11,14 +11,31 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import note
-from treewright.data.cells import AMBIGUOUS_DATE, AMBIGUOUS_NUMBER, CellError
+from treewright.data.cells import AMBIGUOUS_DATE, AMBIGUOUS_NUMBER, AS_MISSING, CellError
+from treewright.data.centuries import first_year_by_name, refuse_unclear_century
 from treewright.data.naming import names_a_code
-from treewright.data.parse_dates import DateOrderError, looks_like_date, microseconds, read_date, read_dates
-from treewright.data.parse_numbers import PADDED, SYMBOL, evident_decimal, is_whole, read_numbers, reads_either_way
+from treewright.data.parse_dates import (
+    DURATION,
+    DateOrderError,
+    looks_like_date,
+    microseconds,
+    read_date,
+    read_dates,
+    read_duration,
+)
+from treewright.data.parse_numbers import (
+    PADDED,
+    PERCENT,
+    SYMBOL,
+    evident_decimal,
+    is_whole,
+    read_numbers,
+    reads_either_way,
+)
 from treewright.data.schema import Kind
 from treewright.data.sources import Source
 from treewright.data.values import ABSENT_WORDS, TRUTHS, as_text, plain
-from treewright.data.vectors import Coded, Numbers, Vector
+from treewright.data.vectors import Coded, Numbers, Vector, without_missing
 
 # Up to this many distinct whole numbers may be labels and not amounts.
 FEW = 20
@@ -26,6 +43,8 @@ FEW = 20
 _AS_CATEGORIES = "name the column in --categorical (categorical_features= in Python)"
 _WORDS = re.compile(r"(?:(?:[a-z][a-z_ -]*[a-z]|[A-Za-z])\n)++")
 _END_OF_SCALE = re.compile(r"(?i)[<>≤≥]=? ?\d+|\d+ ?\+|(?:\d+ ?(?:or )?)?more")
+_WORD_OR_BOUND = re.compile(r"\D*|[<>≤≥~≈]=? ?\S+|\S+\+")
+_SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 _DIGIT = re.compile(r"\d")
 _QUANTITY = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*([^\d\s.,-]\D{0,11})")
 
@@ -35,12 +54,13 @@ class _UndecidedError(CellError):
 
 
 def parse_columns(
-    source: Source, categorical: Collection[int] = (), rows: Array | None = None
+    source: Source, categorical: Collection[int] = (), rows: Array | None = None, skipped: Collection[int] = ()
 ) -> Iterator[tuple[int, Vector]]:
     """Each column with its kind inferred and its text parsed. Columns that depend on the others come last."""
     undecided, digits = [], []
     decimals, date_formats, has_numbers, n_read_as_numbers = set(), set(), False, 0
-    for position, given in enumerate(source.vectors(range(len(source.names)))):
+    positions = [position for position in range(len(source.names)) if position not in skipped]
+    for position, given in zip(positions, source.vectors(positions), strict=True):
         vector = given if rows is None else given.take(rows)
         if isinstance(vector, Coded) and vector.kind is None and _is_words(vector.distinct):
             yield position, Coded(vector.distinct, vector.codes, Kind.CATEGORY)
@@ -49,9 +69,7 @@ def parse_columns(
             digits.append((position, vector))
             continue
         try:
-            parsed = parse_column(
-                source.names[position], vector, source.decimal, source.date_format, position in categorical
-            )
+            parsed = _parse_as_told(source, source.names[position], vector, categorical=position in categorical)
         except _UndecidedError:
             undecided.append((position, vector))
             continue
@@ -59,7 +77,7 @@ def parse_columns(
             raise error.located(vector, rows) from None
         if parsed.kind is not Kind.CATEGORY:
             decimals.add(parsed.decimal)
-            date_formats.add(parsed.date_format)
+            date_formats.add(parsed.date_format if parsed.kind is Kind.DATETIME else "")
             has_numbers |= vector.kind is Kind.NUMBER
             n_read_as_numbers += parsed.kind is Kind.NUMBER
         yield position, parsed
@@ -75,6 +93,15 @@ def parse_columns(
             raise error.located(vector, rows) from None
 
 
+def _parse_as_told(
+    source: Source, name: str, vector: Vector, decimal: str = "", date_format: str = "", categorical: bool = False
+) -> Vector:
+    """What the user said about the source comes before the conventions given here."""
+    decimal, date_format = source.decimal or decimal, source.date_format or date_format
+    parsed = parse_column(name, vector, decimal, date_format, categorical, source.first_year)
+    return without_missing(parsed, source.missing)
+
+
 def _is_words(distinct: list[Any]) -> bool:
     """Whether `parse_column` would leave these as they are: a quick answer for the commonest kind of text."""
     words = "\n".join([value if type(value) is str else "?" for value in distinct if value is not None]) + "\n"
@@ -82,6 +109,8 @@ def _is_words(distinct: list[Any]) -> bool:
 
 
 def _is_few_digits(vector: Vector) -> bool:
+    if vector.date_format:
+        return False
     n_found = 0
     for value in vector.coded().distinct:
         if isinstance(value, str):
@@ -96,19 +125,19 @@ def _is_few_digits(vector: Vector) -> bool:
 def parse_with_hints(source: Source, name: str, vector: Vector, decimals: set[str], date_formats: set[str]) -> Vector:
     """`parse_column`, with the conventions that other columns of the table showed, where they agree."""
     decimal, date_format = (min(shown - {""}) if len(shown - {""}) == 1 else "" for shown in (decimals, date_formats))
-    decimal, date_format = source.decimal or decimal or source.decimal_hint, source.date_format or date_format
+    decimal = source.decimal or decimal or source.decimal_hint
     try:
-        return parse_column(name, vector, decimal, date_format)
+        return _parse_as_told(source, name, vector, decimal, date_format)
     except _UndecidedError as error:
-        if decimal or not source.point_is_usual or error.problem == AMBIGUOUS_DATE:
+        if decimal or source.delimiter == ";" or error.problem == AMBIGUOUS_DATE:
             raise
         if "," in error.value:
             note(f"Column {name!r}: the comma in {error.value!r} was read as a thousands mark. See --decimal.")
-        return parse_column(name, vector, ".", date_format)
+        return _parse_as_told(source, name, vector, ".", date_format)
 
 
 def parse_column(
-    name: str, vector: Vector, decimal: str = "", date_format: str = "", categorical: bool = False
+    name: str, vector: Vector, decimal: str = "", date_format: str = "", categorical: bool = False, first_year: int = 0
 ) -> Vector:
     """The column with a kind. Coded entries are then None or plain values of one type, and may repeat."""
     if isinstance(vector, Numbers) and not categorical:
@@ -129,7 +158,9 @@ def parse_column(
         if kind is None and (types == {dt.time} or all(issubclass(form, dt.date) for form in types)):
             return _as_dates(coded, values)
         values = [None if value is None else as_text(value) for value in values]
-    if kind is None and (typed := _read_text(name, Coded(values, coded.codes), decimal, date_format)) is not None:
+    # A workbook or a type knows how its own cells were turned into text.
+    decimal, date_format = coded.decimal or decimal, coded.date_format or date_format
+    if kind is None and (typed := _read_text(name, Coded(values, coded.codes), decimal, date_format, first_year)):
         return typed
     if kind is None and len(values) <= 1000:
         _note_spellings(name, values)
@@ -162,7 +193,7 @@ def _as_dates(coded: Coded, dates: list[Any], date_format: str = "") -> Numbers:
     return Numbers(coded.spread(ticks), kind, date_format=date_format)
 
 
-def _read_text(name: str, coded: Coded, decimal: str, date_format: str) -> Vector | None:
+def _read_text(name: str, coded: Coded, decimal: str, date_format: str, first_year: int) -> Vector | None:
     """A column of trimmed text as booleans, numbers or dates, or None if it is categories."""
     texts = [text for text in coded.distinct if text is not None and text.lower() not in ABSENT_WORDS]
     if not texts:
@@ -177,18 +208,49 @@ def _read_text(name: str, coded: Coded, decimal: str, date_format: str) -> Vecto
         mark = decimal or evident_decimal(texts)
         if 2 * read_numbers(sample, mark or ".").count(None) < len(sample):
             return _read_numbers(name, coded, texts, mark)
-        if 2 * sum(map(looks_like_date, sample)) <= len(sample):
+        if 2 * sum(read_duration(text) is not None for text in sample) > len(sample) and (
+            date_format == DURATION or _outlast_a_day(texts)
+        ):
+            return _read_durations(name, coded, texts)
+        if 2 * sum(map(looks_like_date, sample)) <= len(sample) or all(map(_is_season, sample)):
             _note_units(name, sample, decimal)
             return None
+    return _read_dates(name, coded, texts, date_format, first_year)
+
+
+def _is_season(text: str) -> bool:
+    """Such as 2011-12, where it stands beside 2012-13."""
+    return (match := _SEASON.fullmatch(text)) is not None and (int(match[1]) + 1) % 100 == int(match[2])
+
+
+def _outlast_a_day(texts: list[str]) -> bool:
+    return any(not 0 <= (read_duration(text) or 0) < 86_400 for text in texts)
+
+
+def _read_durations(name: str, coded: Coded, texts: list[str]) -> Vector | None:
+    seconds = list(map(read_duration, texts))
+    if None in seconds:
+        _refuse_stray_text(name, coded, texts, seconds, "duration")
+        return None
+    if len({text.count(":") for text in texts}) > 1:
+        example = min(text for text in texts if text.count(":") == 1)
+        raise CellError(name, example, "could be hours or minutes, since others have seconds. Write it like 0:59:30.")
+    meant = dict(zip(texts, seconds, strict=True))
+    return Numbers(coded.spread(list(map(meant.get, coded.distinct))), date_format=DURATION)
+
+
+def _read_dates(name: str, coded: Coded, texts: list[str], date_format: str, first_year: int) -> Vector | None:
     try:
-        dates, date_format = read_dates(texts, date_format)
+        dates, date_format = read_dates(texts, date_format, first_year or first_year_by_name(name))
     except DateOrderError as error:
         raise _UndecidedError(name, str(error), AMBIGUOUS_DATE) from None
+    if not first_year:
+        refuse_unclear_century(name, texts, dates, date_format)
     times = 2 * sum(isinstance(date, dt.time) for date in dates) > len(dates)
     dates = [date if isinstance(date, dt.time) == times else None for date in dates]
     if None in dates:
         _refuse_stray_text(name, coded, texts, dates, "time" if times else f"{date_format} date".strip())
-        if not times and any(dates) and all(map(looks_like_date, sample)):
+        if not times and any(dates) and all(map(looks_like_date, texts)):
             problem = f"is not a {date_format or 'real'} date, unlike others. Correct it, or {_AS_CATEGORIES}."
             raise CellError(name, texts[dates.index(None)], problem)
         return None
@@ -202,10 +264,18 @@ def _read_numbers(name: str, coded: Coded, texts: list[str], mark: str) -> Vecto
         return None
     if None in numbers:
         _refuse_stray_text(name, coded, texts, numbers, "number")
+        if len(texts) > FEW and not names_a_code(name):
+            example = min(_unread(texts, numbers))[:40]
+            note(f"Column {name!r} was read as categories, since cells such as {example!r} are not numbers.")
         return None
     if len(symbols := set(SYMBOL.findall("".join(texts)))) > 1:
         note(f"Column {name!r} mixes {' and '.join(sorted(symbols))}, so it was read as categories.")
         return None
+    if "%" in symbols:
+        # Beside percentages, 0.15 can only be a share, but 15 may have lost its sign.
+        pairs = zip(texts, numbers, strict=True)
+        if bare := [text for text, number in pairs if abs(number or 0) > 1 and not PERCENT.search(text)]:
+            raise CellError(name, min(bare), "has no percent sign, unlike others. Write every cell with one, or none.")
     if not mark and (example := reads_either_way(texts)):
         raise _UndecidedError(name, example, AMBIGUOUS_NUMBER)
     if padded and all(number is not None and is_whole(number) for number in numbers):
@@ -227,16 +297,26 @@ def _are_codes(name: str, texts: list[str], numbers: Sequence[Any]) -> bool:
     return len(known) <= 10 or max(known) < 1000 * min(known)
 
 
+def _unread(texts: list[str], read: Sequence[Any]) -> set[str]:
+    return {text for text, value in zip(texts, read, strict=True) if value is None}
+
+
 def _refuse_stray_text(name: str, coded: Coded, texts: list[str], read: Sequence[Any], noun: str) -> None:
-    """A few words among many numbers or dates are mistakes; 2, 3, 4 and 5more are categories."""
-    unparsed = {text for text, value in zip(texts, read, strict=True) if value is None}
-    n_read = len(set(read)) - 1
-    n_unparsed_rows = coded.counts()[np.array([text in unparsed for text in coded.distinct])].sum()
-    many_read = n_read > 10 and len(unparsed) <= max(3, n_read // 50)
-    ends_a_scale = all(map(_END_OF_SCALE.fullmatch, unparsed))
-    if many_read or (n_read >= 3 and not ends_a_scale and n_unparsed_rows <= max(1, len(coded) // 100)):
-        problem = f"is not a {noun}, unlike the rest. Correct or empty the cell, or {_AS_CATEGORIES}."
-        raise CellError(name, min(unparsed), problem)
+    """Words among many numbers or dates are mistakes. 2, 3, 4 and 5more are categories, and so are 250, V57, E888."""
+    unread, n_read = _unread(texts, read), len(set(read)) - 1
+    if n_read > 10:
+        are_stray = sum(not _WORD_OR_BOUND.fullmatch(text) for text in unread) <= max(3, n_read // 50)
+    else:
+        counts = coded.counts()[np.array([text in unread for text in coded.distinct])]
+        are_rare = counts.max() <= max(1, len(coded) // 100) and counts.sum() <= max(1, len(coded) // 20)
+        are_stray = n_read >= 3 and are_rare and not all(map(_END_OF_SCALE.fullmatch, unread))
+    if are_stray:
+        first, *others = sorted(unread)
+        listed = ", ".join(repr(text[:30]) for text in others[:5]) + ", ..." * (len(others) > 5)
+        unlike = f"nor {'are' if len(others) > 1 else 'is'} {listed}" if others else "unlike the rest"
+        raise CellError(
+            name, first, f"is not a {noun}, {unlike}. Correct or empty the cell, {AS_MISSING}, or {_AS_CATEGORIES}."
+        )
 
 
 def _note_units(name: str, texts: list[str], decimal: str) -> None:

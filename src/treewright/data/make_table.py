@@ -10,7 +10,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, note
 from treewright._runtime.files import PathLike
 from treewright.data.cells import CellError, encode_vector
-from treewright.data.columns import SHORT_TABLE, fill_column, identifier_reason, refuse_infinity
+from treewright.data.columns import SHORT_TABLE, UNIQUE_TEXT, fill_column, identifier_reason, refuse_infinity
 from treewright.data.encoding import encode, refuse_repeated_names
 from treewright.data.files import ReadOptions, naming_file, read_source
 from treewright.data.grouping import (
@@ -25,12 +25,14 @@ from treewright.data.grouping import (
     one_column,
 )
 from treewright.data.inference import parse_columns
-from treewright.data.naming import names_an_identifier, names_an_index
+from treewright.data.naming import may_name_a_counter, names_an_identifier, names_an_index
 from treewright.data.schema import Column, Kind, LeftOut, Schema
-from treewright.data.sources import Source, choose_columns, source_of
+from treewright.data.single_precision import are_single
+from treewright.data.sources import Source, choose_columns, refuse_other_order, source_of
 from treewright.data.table import Table
 from treewright.data.targets import (
     CLASSIFICATION,
+    as_lenient,
     class_factors,
     infer_target,
     row_weights,
@@ -60,6 +62,7 @@ def make_table(
     """
     source = source_of(X)
     check_shape(source)
+    refuse_other_order(source, y=y, sample_weight=sample_weight)
     name, labels = target_series(y, source.n_rows)
     if name == getattr(y, "name", None):
         note_if_in_table(name, source)
@@ -79,7 +82,7 @@ def make_table(
     set_aside = {position: reason for position, reason in roles.items() if position is not None}
     columns, left_out, values = _features(source, rows, categorical, keep_identifiers, set_aside)
     table = Table(
-        Schema(columns, target_column, left_out, source.named),
+        _with_form_of(source, Schema(columns, target_column, left_out, source.named), values),
         values,
         target.astype(np.int32) if target_column.categories else target,
         weights if rows is None else weights[rows],
@@ -94,6 +97,23 @@ def make_table(
         return table
     totals = table.class_totals() if target_column.categories else np.empty(0)
     return replace(table, class_weight=class_factors(class_weight, target_column, totals))
+
+
+def _with_form_of(source: Source, schema: Schema, values: Array) -> Schema:
+    """With what later rows must be read by, beyond what each column has shown for itself."""
+    singles = are_single(values).tolist()
+    if not (source.missing or source.delimiter or any(singles)):
+        return schema
+    columns = [
+        replace(column, single=True) if is_single and not column.single else column
+        for column, is_single in zip(schema.columns, singles, strict=True)
+    ]
+    *columns, target = (
+        replace(column, missing=(*source.missing, *column.missing)) if source.missing else column
+        for column in (*columns, schema.target)
+    )
+    knows_mark = source.decimal or source.decimal_hint or any(column.decimal == "," for column in columns)
+    return replace(schema, columns=tuple(columns), target=target, delimiter=source.delimiter if knows_mark else "")
 
 
 def _groups(source: Source, position: int, rows: Array | None) -> Array:
@@ -138,24 +158,32 @@ def report_unlabelled(target: str, n_unlabelled: int, n_rows: int) -> None:
     note(f"Left out {n_unlabelled:,} row{'s' * (n_unlabelled > 1)} with no value for the target {target!r}.")
 
 
+def may_be_identifier(name: str) -> bool:
+    """Whether a column of numbers could be one, going by its name."""
+    return names_an_index(name) or names_an_identifier(name) or may_name_a_counter(name, False)
+
+
 def _features(
     source: Source, rows: Array | None, categorical: set[int], keep_identifiers: bool, set_aside: dict[int, str]
 ) -> tuple[tuple[Column, ...], tuple[LeftOut, ...], Array]:
     names, n_rows = source.names, source.n_rows if rows is None else len(rows)
-    seek_identifiers = not keep_identifiers and n_rows > SHORT_TABLE
+    seek_identifiers = not keep_identifiers
     if source.matrix is not None and rows is None and not categorical and not set_aside:
         named = enumerate(names if seek_identifiers and source.named else ())
-        suspects = [position for position, name in named if names_an_index(name) or names_an_identifier(name)]
+        suspects = [position for position, name in named if may_be_identifier(name)]
         if not any(identifier_reason(names[position], source.vector(position)) for position in suspects):
             refuse_infinity(source.matrix, names, None)
-            return tuple(map(Column, names)), (), source.matrix
+            is_single = source.matrix.dtype == np.float32
+            return tuple(Column(name, single=is_single) for name in names), (), source.matrix
 
     values = np.empty((n_rows, len(names)), order="F")
     found, left_out = infer_columns(source, rows, categorical, seek_identifiers, values, set_aside)
     if left_out:
-        for index, position in enumerate(found):
-            values[:, index] = values[:, position]
-        values = values[:, : len(found)]
+        first = min(found)
+        for index, position in enumerate(found, first):
+            if index != position:
+                values[:, index] = values[:, position]
+        values = values[:, first : first + len(found)]
     columns = tuple(found.values())
     if not all(column.categories for column in columns):
         refuse_infinity(values, [column.name for column in columns], rows)
@@ -176,19 +204,31 @@ def infer_columns(
     `set_aside` gives the reason for each column that the user has left out.
     """
     found: dict[int, Column] = {}
-    left_out, set_aside = [], set_aside or {}
-    for position, vector in parse_columns(source, categorical | set_aside.keys(), rows):
+    set_aside = set_aside or {}
+    declared = categorical | set_aside.keys()
+    known = enumerate(source.names if seek_identifiers and source.unique_text and rows is None else ())
+    unique = [position for position, name in known if name in source.unique_text and position not in declared]
+    left_out = [LeftOut(source.names[position], position, UNIQUE_TEXT) for position in unique]
+
+    def settle(parsed: tuple[int, Vector]) -> tuple[int, Column | LeftOut]:
+        position, vector = parsed
         name = source.names[position]
-        if position in set_aside:
-            continue
         if seek_identifiers and position not in categorical and (reason := identifier_reason(name, vector)):
-            left_out.append(LeftOut(name, position, reason))
-            continue
+            return position, LeftOut(name, position, reason)
         try:
-            out = np.empty(len(vector)) if values is None else values[:, position]
-            found[position] = fill_column(name, vector, out)
+            return position, fill_column(name, vector, np.empty(len(vector)) if values is None else values[:, position])
         except CellError as error:
             raise error.located(vector, rows) from None
+
+    parsed = (pair for pair in parse_columns(source, declared, rows, unique) if pair[0] not in set_aside)
+    for position, column in source.mapped(settle, parsed):
+        if isinstance(column, LeftOut):
+            left_out.append(column)
+        else:
+            found[position] = column
+    if not found and left_out and source.n_rows <= SHORT_TABLE:
+        # A short table with nothing but a counter is an exercise.
+        return infer_columns(source, rows, categorical, False, values, set_aside, may_group)
     left_out += [LeftOut(source.names[position], position, reason) for position, reason in set_aside.items()]
     left_out = choose_group(source, left_out) if may_group else left_out
     if identifiers := [column for column in left_out if column.position not in set_aside]:
@@ -226,11 +266,12 @@ def table_for(
     by the column `group`, or else by the schema's own if X has it.
     """
     values, source = encode(schema, X, needed), source_of(X)
+    refuse_other_order(source, y=y, sample_weight=sample_weight)
     group_at = find_group(schema, source, group)
     weights = row_weights(sample_weight, len(values))
     labels, target = target_series(y, len(values))[1], np.empty(len(values))
     try:
-        unseen = encode_vector(schema.target, labels, target)
+        unseen = encode_vector(as_lenient(schema.target), labels, target)
     except CellError as error:
         raise error.located(labels) from None
     if unseen:
@@ -247,6 +288,16 @@ def table_for(
         raise TreewrightError(f"No row has one of the model's classes ({classes}). Give the labels it was fitted on.")
     groups = None if group_at is None else _groups(source, group_at, kept)
     return Table(schema, values, target, weights, None, int(np.count_nonzero(present & unlabelled)), groups)
+
+
+def validation_table(table: Table, X: Any, y: Any) -> Table:
+    """Further rows for a learner of `table`."""
+    return table_for(table.schema, X, y, needed=filled_columns(table))
+
+
+def filled_columns(table: Table) -> list[int]:
+    """Those with some value. An empty column has no kind, so further rows may hold anything there."""
+    return np.flatnonzero(~np.isnan(table.values).all(axis=0)).tolist()
 
 
 def table_from_file(

@@ -5,10 +5,15 @@ import unicodedata
 from functools import lru_cache
 
 _INDEX_NAMES = re.compile(
-    r"|#|unnamed 0(?: \d+)?|index level \d+|(?:row )?(?:index|idx|no|nr|num|number)|row|rownames?|rowid|serial(?: no)?"
+    r"#|(?:row )?(?:index|idx|no|nr|num|number)|row|rowid|serial(?: no)?"
     r"|id(?: .*)?|.* id|(?:user|customer|passenger|patient|order|record|sample|item|product)id"
     r"|(?:.* )?(?:no|nr|num|number|key|uid)|record|instant|.*[号號]"
 )
+# What R, pandas, Dask, Spark and Excel call a column of row labels that had no name.
+_ROW_LABEL_NAMES = re.compile(r"|unnamed 0(?: \d+)?|(?:index )?level \d+|row ?names?|null dask index")
+_MADE_UP_NAMES = re.compile(r"X(?:\.\d)?|\.\.\.\d|X\.\.\.1|V1|_c0|Column1|VAR1")
+# A short table may well be about these.
+_AMOUNT_NAMES = re.compile(r"(?:.* )?(?:num|number|key)|.*[号號](?<!编号|序号|編號|序號|学号)")
 _CODE_NAMES = re.compile(
     r"zip|postal|postcode|code\b|\b(?:id|plz|cep|fips|sku|phone|tel|isbn|ssn)\b|邮编|编号|编码|代码|号码"
 )
@@ -29,9 +34,10 @@ _TIME_NAMES = re.compile(
     r"(?:calendar |fiscal )?(day|week|month|quarter|period|year|time)(?: index| number| no| id)?"
     r"|(?:.* )?(date|time) ?(?:stamp)?"
 )
-_BIRTH_NAMES = re.compile(r"birth|\b(?:dob|born)\b|geburt|naissance|出生|生日")
+_BIRTH_NAMES = re.compile(r"birth|\b(?:dob|born)\b|geburt|naissance|nacimiento|nascimento|nascita|geboorte|出生|生日")
 
 
+@lru_cache(1024)
 def _words(name: str) -> str:
     """In lower case with single spaces: PassengerId, passenger_id and "Passenger ID" are alike."""
     return re.sub(r"[\s_.:-]+|(?<=[a-z])(?=[A-Z])|(?<=[^\x00-\x7f])(?=ID$|id$)", " ", name).strip().lower()
@@ -39,7 +45,20 @@ def _words(name: str) -> str:
 
 @lru_cache(1024)
 def names_an_index(name: str) -> bool:
-    return _INDEX_NAMES.fullmatch(_words(name)) is not None
+    return names_row_labels(name) or _INDEX_NAMES.fullmatch(_words(name)) is not None
+
+
+def names_row_labels(name: str) -> bool:
+    return _ROW_LABEL_NAMES.fullmatch(_words(name)) is not None
+
+
+@lru_cache(1024)
+def may_name_a_counter(name: str, is_short_table: bool) -> bool:
+    """Whether a column that counts the rows, 1, 2, 3 and so on, is there only to count them."""
+    if names_an_index(name):
+        return not _AMOUNT_NAMES.fullmatch(_words(name))
+    # Examples for teaching often have an X of 1, 2, 3.
+    return _MADE_UP_NAMES.fullmatch(name) is not None and not (is_short_table and name in ("X", "V1"))
 
 
 @lru_cache(1024)

@@ -21,10 +21,11 @@ def table_with_all(
     A model's own rows are recognised by all their columns, tested or not.
     """
     source, read = source_of(X), set(needed)
-    table = table_for(schema, source, y, sample_weight, needed, group=group)
     given = {name.strip() for name in (source.names if source.named and schema.named else schema.names)}
     offered = read | {index for index, name in enumerate(schema.names) if name.strip() in given}
+    table = table_for(schema, source, y, sample_weight, needed, group=group)
     if offered != read:
         with suppress(TreewrightError), warnings.catch_warnings(action="ignore", category=Note):
-            table, read = table_for(schema, source, y, sample_weight, sorted(offered), group=group), offered
+            wider = table_for(schema, source, y, sample_weight, sorted(offered), group=False)
+            table, read = replace(table, values=wider.values), offered
     return replace(table, unread=tuple(index for index in range(len(schema.columns)) if index not in read))

@@ -11,11 +11,13 @@ EXACT = 2**53
 OTHER_MARK = {".": ",", ",": "."}
 PADDED = re.compile(r"0[0-9]+")
 SYMBOL = re.compile(r"[$€£¥₹₩%]")
+PERCENT = re.compile("[%％﹪]")
 
 _LONGEST = 400
 _PLAIN = re.compile(r"[0-9eE+\-.\n]*")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DECORATED = re.compile(r"[$%(]|[^ -~]|-$|^[+-]?[iI][nN][fF]")
+_ACCOUNTANTS_ZERO = re.compile(r"[$€£¥₹₩] *-|- *[$€£¥₹₩]")
 NUMBER = {
     mark: re.compile(
         # Groups of two digits are the Indian custom, which goes with commas only.
@@ -30,17 +32,22 @@ _EITHER_WAY = re.compile(r"\D*[1-9][0-9]{0,2}[.,][0-9]{3}\D*")
 
 
 def read_number(text: str, decimal: str = ".") -> int | float | None:
-    """The number that trimmed text spells, or None. Whole numbers without a decimal mark stay exact."""
+    """The number that trimmed text spells, or None. Whole numbers stay exact, and 12% is 0.12."""
     if len(text) > _LONGEST:
         return None
+    is_percentage = None
     if not NUMBER[decimal].fullmatch(text):
         if not _DECORATED.search(text):
             return None
-        text = _undecorated(text)
+        is_percentage, text = PERCENT.search(text), _undecorated(text)
         if not NUMBER[decimal].fullmatch(text):
             return float(text) if _INFINITY.fullmatch(text) else None
     plain = text.translate(_TO_PLAIN[decimal])
     try:
+        if is_percentage:
+            # Moving the exponent gives the float of 0.123, which 12.3 / 100 misses.
+            digits, _, exponent = plain.lower().partition("e")
+            return float(f"{digits}e{int(exponent or 0) - 2}")
         return int(plain) if len(plain) < 40 and plain.lstrip("+-").isdigit() else float(plain)
     except ValueError:
         return None
@@ -48,7 +55,10 @@ def read_number(text: str, decimal: str = ".") -> int | float | None:
 
 def _undecorated(text: str) -> str:
     """Without a currency or percent sign, and with wide digits and accountants' negatives made plain."""
-    text = SYMBOL.sub("", unicodedata.normalize("NFKC", text), count=1).replace("−", "-").strip()
+    text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    if _ACCOUNTANTS_ZERO.fullmatch(text):
+        return "0"
+    text = SYMBOL.sub("", text, count=1).strip()
     if text.startswith("(") and text.endswith(")"):
         return "-" + text[1:-1].strip()
     return "-" + text[:-1] if text.endswith("-") and len(text) > 3 and text[-4] in ".," else text

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -11,11 +11,13 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
-from treewright.data.values import meaning, plain, truths_among
+from treewright.data.values import meaning, numbers_among, plain, truths_among
 
 Label: TypeAlias = str | int | float | bool
 
 EPOCH = datetime.datetime(1970, 1, 1)
+# Two-digit years are read as 1969 to 2068 where nothing says otherwise, as POSIX has it.
+FIRST_YEAR = 1969
 # Databases mark an open end with this moment, which as a float rounds up to the year 10000.
 _LAST = datetime.datetime.max - EPOCH
 
@@ -40,11 +42,21 @@ class Column:
     # Subtracted from integers beyond 2**53, so that neighbours stay distinct as floats.
     offset: int = 0
     # How text cells were read at fit, and so are at predict: "." or ",", and "day-first", "month-first" or a
-    # strptime format where the dates do not speak for themselves.
+    # strptime format where the dates do not speak for themselves. Seconds written as 25:30 have the format "duration".
     decimal: str = "."
     date_format: str = ""
     # Whether the last category stands for every unseen value, which some imported models tell from a missing one.
     has_other: bool = False
+    # Further spellings of a missing value.
+    missing: tuple[str, ...] = ()
+    # The first of the hundred years that two digits stand for; 0 if the training dates span more.
+    first_year: int = field(default=FIRST_YEAR, compare=False)
+    # Whether it was fitted on float32 values. Otherwise a float32 is read as it prints, so that its 0.3 is 0.3.
+    single: bool = field(default=False, compare=False)
+    # Whether a category matches in any letter case, as classes do that were spelt in several.
+    any_case: bool = field(default=False, compare=False)
+    # Saved in format 1 or 2, where 12% is 12, a float32 is its exact value and the zone of a time of day is ignored.
+    legacy: bool = field(default=False, compare=False)
 
     @property
     def is_nominal(self) -> bool:
@@ -68,6 +80,10 @@ class Column:
             if (value := plain(category)) is not None:
                 codes.setdefault(meaning(value), []).append(code)
         return codes if self.has_other else truths_among(codes) | codes
+
+    @cached_property
+    def codes_in_any_case(self) -> dict[str, int]:
+        return {str(category).strip().casefold(): code for code, category in enumerate(self.categories)}
 
     def decode(self, value: float) -> Any:
         """An encoded value or threshold in the column's own units; None if missing."""
@@ -110,6 +126,8 @@ class Schema:
     # An imported model reads a frame as its own library does: whole numbers are no column names, and a duration is a
     # count of the frame's own units, not of seconds.
     imported: bool = False
+    # What separated the cells of the training file, if its decimal mark was known. A like file has the same mark.
+    delimiter: str = field(default="", compare=False)
 
     @property
     def is_classification(self) -> bool:
@@ -156,11 +174,27 @@ class Schema:
     @cached_property
     def plain_numbers(self) -> tuple[bool, ...]:
         """For each column, whether a number is its own encoding."""
-        return tuple(not column.is_discrete for column in self.columns)
+        return tuple(not (column.is_discrete or numbers_among(column.missing)) for column in self.columns)
+
+    @cached_property
+    def exact_singles(self) -> tuple[bool, ...]:
+        """For each column, whether a float32 is read by its exact value and not as it prints."""
+        return tuple(self.imported or column.single or column.legacy for column in self.columns)
 
     @cached_property
     def all_plain_numbers(self) -> bool:
         return all(self.plain_numbers)
+
+    def reading_as(self, earlier: "Schema") -> "Schema":
+        """A schema that was inferred again from stored values, with what those cannot show of how cells were read."""
+        known = {column.name: column for column in (*earlier.columns, earlier.target)}
+        *columns, target = (
+            replace(column, missing=old.missing or column.missing, legacy=old.legacy)
+            if (old := known.get(column.name)) and (old.missing or old.legacy)
+            else column
+            for column in (*self.columns, self.target)
+        )
+        return replace(self, columns=tuple(columns), target=target, delimiter=earlier.delimiter)
 
     def index_of(self, name: str) -> int:
         if name not in self.names:

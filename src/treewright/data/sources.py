@@ -1,19 +1,24 @@
 """Any table that users pass, as names and columns that are converted only when they are needed."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
-from typing import Any
+from functools import cache
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
+from treewright._runtime.threads import map_ahead
 from treewright.data.adapters import library_of, vector_of
-from treewright.data.vectors import Vector
+from treewright.data.vectors import Vector, without_missing
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_MANY_ROWS = 20_000
+
+Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
@@ -35,26 +40,39 @@ class Source:
     # What the user said about text cells.
     decimal: str = ""
     date_format: str = ""
-    # The mark that the top of a file shows, and whether the point may be assumed where nothing shows one.
+    first_year: int = 0
+    missing: tuple[str, ...] = ()
+    # The decimal mark that the top of a text file shows, and what separates its cells.
     decimal_hint: str = ""
-    point_is_usual: bool = True
+    delimiter: str = ""
     # Rows of the same file that came before these, for messages.
     rows_before: int = 0
     # True for a block that is known to be all of its file.
     is_whole: bool = False
-    # Whoever takes a block of text notes the positions that it needs only as int or float. Later blocks may come so.
-    number_types: dict[int, type] = field(default_factory=dict)
+    # The polars frame that a block of a long file came as.
+    frame: Any = None
+    # The names of columns in which nearly every row is known to have its own text.
+    unique_text: Collection[str] = ()
+    # A pandas frame's row labels.
+    index: Any = None
 
     def select(self, positions: Sequence[int]) -> "Source":
         names = [self.names[position] for position in positions]
         return replace(self, names=names, cells=lambda index: self.cells(positions[index]), matrix=None)
 
+    def mapped(self, function: Callable[[Any], Result], columns: Iterable[Any]) -> Iterator[Result]:
+        """`map`, which for the columns of a long file works on threads, a little ahead of their use."""
+        return (
+            map_ahead(function, columns, 2) if self.from_file and self.n_rows > _MANY_ROWS else map(function, columns)
+        )
+
     def vectors(self, positions: Iterable[int]) -> Iterator[Vector]:
-        return map(self.vector, positions)
+        return self.mapped(self.vector, positions)
 
     def vector(self, position: int) -> Vector:
         try:
-            return vector_of(self.cells(position))
+            vector = vector_of(self.cells(position))
+            return without_missing(vector, self.missing) if self.missing else vector
         except TreewrightError as error:
             raise type(error)(f"Column {self.names[position]!r}: {error}") from None
 
@@ -108,16 +126,18 @@ def _from_array(X: Array) -> Source:
 
 
 def _from_pandas(X: Any) -> Source:
-    labels, columns = X.columns.tolist(), (column for _, column in X.items())
-    first = list(islice(columns, 1))
-    # Making a Series of each column would cost a wide frame of floats more than its fit.
-    if first and first[0].dtype in _FLOATS and set(X.dtypes.tolist()) == {first[0].dtype}:
+    labels = X.columns.tolist()
+    by_label = X.columns.is_unique and all(type(label) is str for label in labels)
+    # A Series is slow to make, so there is none for a column that is not needed, or for a frame of floats.
+    column = cache(lambda position: X[labels[position]] if by_label else X.iloc[:, position])
+    if labels and column(0).dtype in _FLOATS and set(X.dtypes.tolist()) == {column(0).dtype}:
         source = replace(_from_array(X.to_numpy()), names=list(map(str, labels)), named=True)
     else:
-        source = Source(list(map(str, labels)), len(X), [*first, *columns].__getitem__)
+        source = Source(list(map(str, labels)), len(X), column)
     if labels and type(labels[0]) is int and set(labels) == set(range(len(labels))):
         source.names, source.named = [f"x{label}" for label in labels], labels != sorted(labels)
         source.numbered = True
+    source.index = X.index
     return source
 
 
@@ -173,6 +193,18 @@ def series_of(data: Any, role: str, n_rows: int) -> tuple[str | None, Vector]:
     if len(vector) != n_rows:
         raise TreewrightError(f"X has {n_rows} rows but {role} has {len(vector)}. Give one value for each row.")
     return None if name is None or name == "" else str(name), vector
+
+
+def refuse_other_order(source: Source, **columns: Any) -> None:
+    """Rows are paired by position, which is a mistake if pandas labels show the same rows in another order."""
+    for role, data in columns.items() if source.index is not None else ():
+        if library_of(data) != "pandas" or (index := getattr(data, "index", None)) is None:
+            continue
+        if len(index) == source.n_rows and not index.equals(source.index) and index.isin(source.index).all():
+            raise TreewrightError(
+                f"X and {role} have the same index labels in different orders. To pair rows by the index, pass"
+                f" {role}.loc[X.index]; to pair them by position, pass {role}.to_numpy()."
+            )
 
 
 def choose_columns(names: Sequence[str], choice: Any) -> set[int]:

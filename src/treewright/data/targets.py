@@ -1,13 +1,15 @@
 """The target and the weights: which rows count, what is to be learnt, and the classes."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from treewright._runtime.arrays import Array
-from treewright._runtime.errors import TreewrightError, suggestion
+from treewright._runtime.errors import TreewrightError, note, suggestion
 from treewright.data.cells import CellError, encode_value, encode_vector
 from treewright.data.columns import refuse_infinity
 from treewright.data.inference import FEW, parse_column, parse_with_hints
@@ -19,6 +21,8 @@ from treewright.data.vectors import Coded, Numbers, Vector
 
 MAX_CLASSES = 5_000
 CLASSIFICATION, REGRESSION = "classification", "regression"
+# What programs write for a missing label. None is not among them, since it is a common class.
+_NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 NO_WEIGHT = "Every row has weight zero. Give at least one row a positive weight."
 
 
@@ -95,6 +99,8 @@ def _parsed_target(source: Source, name: str, vector: Vector, task: str | None) 
 
 def _are_classes(numbers: Vector) -> bool:
     """Whether a target of numbers is a few whole ones that repeat."""
+    if numbers.date_format:
+        return False
     if isinstance(numbers, Numbers) and len(set(np.nan_to_num(numbers.values[:1000]).tolist())) > FEW + 1:
         return False
     distinct = {plain(value) for value in numbers.coded().distinct} - {None}
@@ -104,7 +110,7 @@ def _are_classes(numbers: Vector) -> bool:
 def _numeric_target(name: str, vector: Vector, parsed: Vector, rows: Array | None) -> tuple[Column, Array]:
     if isinstance(parsed, Numbers) and parsed.kind is not Kind.NUMBER:
         raise TreewrightError(f"The target {name!r} holds dates or times. For a regression, turn them into numbers.")
-    column, values = Column(name, decimal=parsed.decimal or "."), np.empty(len(vector))
+    column, values = Column(name, decimal=parsed.decimal or ".", date_format=parsed.date_format), np.empty(len(vector))
     try:
         encode_vector(column, parsed, values)
     except CellError as error:
@@ -116,7 +122,12 @@ def _numeric_target(name: str, vector: Vector, parsed: Vector, rows: Array | Non
 
 def _classes(name: str, vector: Vector, parsed: Vector, from_file: bool) -> tuple[Column, Array]:
     coded = vector.coded()
-    labels = _labels(coded, parsed, from_file)
+    labels, absent, any_case = _labels(coded, parsed, from_file), (), False
+    if parsed.kind is Kind.CATEGORY and coded.kind is None:
+        absent = _absent_labels(labels)
+        given = [None if plain(label) in absent else label for label in labels] if absent else labels
+        labels = _in_one_case(name, given, coded)
+        any_case = labels != given
     classes = sorted({label for label in labels if label is not None})
     if classes and parsed.kind is Kind.NUMBER and not isinstance(classes[0], int):
         numbers = [meaning(label) for label in classes]
@@ -138,7 +149,50 @@ def _classes(name: str, vector: Vector, parsed: Vector, from_file: bool) -> tupl
         )
     codes = {label: code for code, label in enumerate(classes)}
     kind = Kind.BOOLEAN if len(classes) == 2 and isinstance(classes[0], bool) else Kind.CATEGORY
-    return Column(name, kind, tuple(classes)), coded.spread([codes.get(label, math.nan) for label in labels])
+    column = Column(name, kind, tuple(classes), missing=absent, any_case=any_case)
+    return column, coded.spread([codes.get(label, math.nan) for label in labels])
+
+
+def _absent_labels(labels: list[Any]) -> tuple[str, ...]:
+    texts = {label.strip() for label in labels if isinstance(label, str)}
+    classes = texts.difference(_NO_LABEL)
+    # Beside EU and AS, NA is North America.
+    are_codes = len(classes) > 1 and all(len(text) == 2 and text.isupper() for text in classes - {"NO", "OK"} or [""])
+    return tuple(word for word in _NO_LABEL if classes and word in texts and not (word == "NA" and are_codes))
+
+
+def _in_one_case(name: str, labels: list[Any], coded: Coded) -> list[Any]:
+    """Labels that differ only in letter case, under their commonest spelling. Short codes such as AA and Aa differ."""
+    folded = {label: label.strip().casefold() for label in labels if isinstance(label, str)}
+    words = set(folded.values())
+    if len(words) == len(folded):
+        return labels
+    counts: Counter[str] = Counter()
+    for label, count in zip(labels, coded.counts().tolist(), strict=True):
+        counts[label] += count
+    are_initials = words in ({"y", "n"}, {"t", "f"}, {"m", "f"})
+    commonest: dict[str, str] = {}
+    merged = {}
+    for label in sorted(folded, key=lambda label: (-counts[label], label)):
+        if (other := commonest.setdefault(word := folded[label], label)) == label:
+            continue
+        if len(word) > 2 or word in ("no", "ok", "si", "sí", "ja", "up", "on") or are_initials:
+            merged[label] = other
+    if merged:
+        label, other = min(merged.items())
+        note(f"The target {name!r} has both {other!r} and {label!r}. Labels that differ only in case are one class.")
+    else:
+        label = min(label for label in folded if commonest[folded[label]] != label)
+        note(f"The target {name!r} has both {commonest[folded[label]]!r} and {label!r}, which are different classes.")
+    return [merged.get(label, label) for label in labels]
+
+
+def as_lenient(target: Column) -> Column:
+    """The target as later labels are read: by the rules of a fit, although the training labels needed none of them."""
+    if not (target.categories and isinstance(target.categories[0], str)):
+        return target
+    is_plain = len(target.codes_in_any_case) == len(target.categories)
+    return replace(target, missing=(*target.missing, *_NO_LABEL), any_case=target.any_case or is_plain)
 
 
 def _labels(coded: Coded, parsed: Vector, from_file: bool) -> list[Any]:
@@ -148,7 +202,7 @@ def _labels(coded: Coded, parsed: Vector, from_file: bool) -> list[Any]:
         coded = Coded([value if present[code] else None for code, value in enumerate(coded.distinct)], coded.codes)
         parsed = parse_column("", coded, categorical=True)
     if isinstance(parsed, Numbers):
-        if parsed.kind is not Kind.NUMBER:
+        if parsed.kind is not Kind.NUMBER or parsed.date_format:
             return parse_column("", coded, categorical=True).coded().distinct
         meanings = [plain(value) for value in coded.distinct]
     else:

@@ -1,8 +1,10 @@
 """One cell of any library's type as a plain Python value, and when two cells mean the same category."""
 
 import datetime as dt
+import math
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -13,7 +15,7 @@ from treewright.data.parse_numbers import EXACT, is_whole, read_number
 
 BLANKS = frozenset(("", "?"))
 # Missing among numbers, dates or booleans, but ordinary categories among text. Compared in lower case.
-ABSENT_WORDS = frozenset(("na", "n/a", "null", "none", "nan", "nat", "<na>", "#n/a"))
+ABSENT_WORDS = frozenset(("na", "n/a", "null", "none", "nan", "nat", "<na>", "#n/a", "-", "--", "–", "—", "."))
 TRUTHS = {"false": False, "true": True}
 
 
@@ -54,6 +56,12 @@ def plain(value: Any) -> Any:
             " Leave its column out, or split it into several."
         )
     return plain(str(value))
+
+
+@lru_cache(64)
+def numbers_among(spellings: tuple[str, ...]) -> tuple[float, ...]:
+    """The numbers that some of these spell, such as a -999 that stands for a missing value."""
+    return tuple(number for number in map(read_number, spellings) if number is not None and math.isfinite(number))
 
 
 def as_text(value: Any) -> str:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from treewright._runtime.arrays import Array
+from treewright._runtime.arrays import Array, frozen
+from treewright._runtime.jit import kernel, unsigned
 from treewright.data.parse_dates import DAY
 from treewright.data.schema import Kind
-from treewright.data.values import plain
+from treewright.data.values import numbers_among, plain
+
+_MANY = 40_000
 
 
 @dataclass(slots=True)
@@ -76,19 +79,62 @@ class Coded:
         return self
 
     def counts(self) -> Array:
-        return np.bincount(self.codes, minlength=len(self.distinct))
+        if not self._suits_kernels():
+            return np.bincount(self.codes, minlength=len(self.distinct))
+        counts = np.zeros(len(self.distinct), np.int64)
+        _count(frozen(self.codes, np.int32), counts)
+        return counts
+
+    def _suits_kernels(self) -> bool:
+        """NumPy would first widen the codes, which takes longer than using them."""
+        return len(self.codes) > _MANY and self.codes.dtype == np.int32
 
     def spread(self, values: Sequence[Any], dtype: Any = np.float64, out: Array | None = None) -> Array:
         """For each row, the entry of `values` at its code. None becomes NaN."""
+        if out is not None and self._suits_kernels() and out.dtype == np.float64 and out.flags.c_contiguous:
+            _spread(frozen(self.codes, np.int32), frozen(np.array(values, dtype)), out)
+            return out
         return np.array(values, dtype).take(self.codes, out=out, mode="clip")
 
     def first_row(self, value: Any) -> int:
         return int(self.spread([plain(entry) == value for entry in self.distinct], bool).argmax())
 
 
+@kernel
+def _count(codes: Array, counts: Array) -> None:
+    for row in range(len(codes)):
+        counts[unsigned(codes[row])] += 1
+
+
+@kernel
+def _spread(codes: Array, values: Array, out: Array) -> None:
+    for row in range(len(codes)):
+        out[row] = values[unsigned(codes[row])]
+
+
 Vector: TypeAlias = Numbers | Coded
+Form = TypeVar("Form", bound=Vector)
+
+
+def without_missing(vector: Form, spellings: tuple[str, ...]) -> Form:
+    """With a missing value wherever a cell is one of the user's spellings of one, or the number that it spells."""
+    numbers = numbers_among(spellings)
+    if isinstance(vector, Numbers):
+        if not numbers or vector.kind is not Kind.NUMBER:
+            return vector
+        absent = np.isin(vector.values, np.array(numbers, np.result_type(vector.values, np.float32)))
+        return replace(vector, values=np.where(absent, np.nan, vector.values))
+    if not spellings:
+        return vector
+    listed = {*spellings, *numbers}
+    return replace(vector, distinct=[None if plain(value) in listed else value for value in vector.distinct])
 
 
 def in_units(kind: Kind, microseconds: Array) -> Array:
     """Microseconds as a column of this kind encodes them."""
-    return microseconds // DAY if kind is Kind.DATE else microseconds
+    if kind is not Kind.DATE:
+        return microseconds
+    # Floor division of floats is several times slower than this.
+    days = np.floor(microseconds / DAY)
+    days -= days * DAY > microseconds
+    return days

@@ -9,13 +9,19 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.cells import encode_values
-from treewright.data.columns import SHORT_TABLE, refuse_infinity
-from treewright.data.make_table import check_shape, infer_columns, note_if_in_table, report_unlabelled, table_for
-from treewright.data.naming import names_an_identifier, names_an_index
+from treewright.data.columns import refuse_infinity
+from treewright.data.make_table import (
+    check_shape,
+    infer_columns,
+    may_be_identifier,
+    note_if_in_table,
+    report_unlabelled,
+    table_for,
+)
 from treewright.data.schema import Column, Schema
 from treewright.data.sources import Source, choose_columns, source_of
 from treewright.data.targets import NO_WEIGHT, REGRESSION, class_factors, infer_target, read_weights, target_series
-from treewright.data.values import ABSENT_WORDS, plain
+from treewright.data.values import plain
 from treewright.data.vectors import Numbers, Vector
 from treewright.distributed.cluster import Delayed, current_client, results, shared, task
 from treewright.distributed.partitions import Partition, placing_errors
@@ -63,8 +69,11 @@ def infer_schema(learner: ClassWeighted, goal: str, partitions: list[Delayed], e
     """`empty` has the columns of every partition, and no rows."""
     source, name = source_of(empty.X), target_series(empty.y, 0)[0]
     wanted = learner.table_settings()
-    if wanted["group"] is not None or wanted["time"] not in (None, False):
-        raise TreewrightError("group and time are not available for Dask data. Drop the group's column, or compute().")
+    if any(wanted[role] is not None and wanted[role] is not False for role in ("group", "time")):
+        raise TreewrightError(
+            "A forest on Dask data takes no group or time. Drop that setting and the group column, or call compute()"
+            " and fit locally."
+        )
     categorical = choose_columns(source.names, wanted["categorical_features"])
     counts = _count_partitions(partitions, _PartitionCounter(source.names, name, goal, categorical))
     source.n_rows, n_weighted, _ = np.sum(counts.sizes, axis=0).tolist()
@@ -78,7 +87,7 @@ def infer_schema(learner: ClassWeighted, goal: str, partitions: list[Delayed], e
         labels = counts.target.vector()
         target, encoded = infer_target(source, name, labels, goal, None)
     unread = map(plain, labels.take(np.flatnonzero(np.isnan(encoded))).coded().distinct)
-    absent = ABSENT_WORDS if any(isinstance(label, str) for label in unread) else frozenset()
+    absent = frozenset(label.lower() for label in unread if isinstance(label, str))
     if absent:
         # Only now is it known that these rows have no target, and so no say in the schema.
         counts = _count_partitions(partitions, _PartitionCounter(source.names, name, goal, categorical, absent))
@@ -88,7 +97,7 @@ def infer_schema(learner: ClassWeighted, goal: str, partitions: list[Delayed], e
 
     tallied = Source(source.names, source.n_rows, lambda position: counts.columns[position].vector(), source.named)
     with placing_errors():
-        seek_identifiers = not wanted["keep_identifiers"] and n_kept.sum() > SHORT_TABLE
+        seek_identifiers = not wanted["keep_identifiers"]
         columns, left_out = infer_columns(tallied, None, categorical, seek_identifiers, may_group=False)
     factors = None
     if wanted["class_weight"] is not None:
@@ -142,9 +151,7 @@ class _PartitionCounter:
             # Numbers among objects may be categories, if another partition has words.
             name = self.names[position]
             are_objects = partition.X.dtypes.iloc[position].kind == "O"
-            every_value = (
-                are_objects or position in self.categorical or names_an_index(name) or names_an_identifier(name)
-            )
+            every_value = are_objects or position in self.categorical or may_be_identifier(name)
             columns.append(_tally(vector if len(rows) == len(vector) else vector.take(rows), every_value))
         labels, weights, of_classes = labels.take(rows), weights[rows], self.goal != REGRESSION
         by_label = Tally.of(labels, weights) if of_classes else nothing

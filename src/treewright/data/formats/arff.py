@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple
 
 from treewright._runtime.errors import TreewrightError
 from treewright.data.adapters import vector_of
+from treewright.data.centuries import first_year_by_name, refuse_unclear_century
+from treewright.data.formats.options import ReadOptions
 from treewright.data.parse_dates import read_date
 from treewright.data.parse_numbers import read_numbers
 from treewright.data.schema import Kind
@@ -21,7 +23,9 @@ _TOKEN = re.compile(rf"{_QUOTED}|[{{}},]|%.*|[^\s,{{}}%]+")
 _SPECIAL = re.compile(r"""['"%{}\s]""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _JAVA_DATE = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
-_JAVA_DATE |= {"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z"}
+_JAVA_DATE |= {"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "a": "%p", "m": "%M", "s": "%S"}
+_JAVA_DATE |= dict.fromkeys(("S", "SS", "SSS", "SSSSSS"), "%f") | dict.fromkeys(("Z", "X", "XX", "XXX"), "%z")
+_JAVA_DATE |= {"E": "%a", "EEE": "%a", "EEEE": "%A", "D": "%j", "DDD": "%j", "y": "%Y"}
 
 
 class _Attribute(NamedTuple):
@@ -31,7 +35,7 @@ class _Attribute(NamedTuple):
     details: list[str]
 
 
-def read_blocks(stream: TextIO) -> Iterator[Source]:
+def read_blocks(stream: IO[str], options: ReadOptions) -> Iterator[Source]:
     lines = ((number, line.strip()) for number, line in enumerate(stream, 1) if line.strip()[:1] not in ("", "%"))
     attributes = []
     for number, line in lines:
@@ -47,7 +51,9 @@ def read_blocks(stream: TextIO) -> Iterator[Source]:
         rows = [_row(number, line, attributes) for number, line in numbered]
         columns = list(zip(*rows, strict=True)) or [()] * len(names)
         numbers = [number for number, _ in numbered]
-        vectors = [_typed(attribute, cells, numbers) for attribute, cells in zip(attributes, columns, strict=True)]
+        vectors = [
+            _typed(attribute, cells, numbers, options) for attribute, cells in zip(attributes, columns, strict=True)
+        ]
         yield Source(
             names, len(rows), vectors.__getitem__, rows_before=n_rows, is_whole=not n_rows and len(rows) < size
         )
@@ -95,17 +101,29 @@ def _row(number: int, line: str, attributes: list[_Attribute]) -> list[str]:
     return list(map(_unquoted, tokens))
 
 
-def _typed(attribute: _Attribute, cells: tuple[str, ...], lines: list[int]) -> Vector:
-    coded = vector_of(cells).coded()
+def _strptime_format(attribute: _Attribute) -> str:
+    def directive(part: re.Match[str]) -> str:
+        if part[2] and part[0] not in _JAVA_DATE:
+            raise TreewrightError(
+                f"The date format of {attribute.name!r} has {part[0]!r}, which cannot be read. Declare it as a string."
+            )
+        return _JAVA_DATE[part[0]] if part[2] else part[1] or "'"
+
+    return re.sub(r"'([^']*)'|([A-Za-z])\2*", directive, " ".join(attribute.details) or "yyyy-MM-dd'T'HH:mm:ss")
+
+
+def _typed(attribute: _Attribute, cells: tuple[str, ...], lines: list[int], options: ReadOptions) -> Vector:
+    coded, first_year = vector_of(cells).coded(), options.first_year
     if attribute.type in ("nominal", "string"):
         return replace(coded, kind=Kind.CATEGORY)
-    texts = [text for text in coded.distinct if text not in ("?", "")]
+    texts = [text for text in coded.distinct if text not in ("?", "", *options.missing)]
     if attribute.type == "numeric":
         values: list[Any] = list(read_numbers(texts, ".")) if texts else []
     else:
-        java = attribute.details[0] if attribute.details else "yyyy-MM-dd'T'HH:mm:ss"
-        pattern = re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda part: part[1] or _JAVA_DATE.get(part[0], part[0]), java)
-        values = [read_date(text, pattern) for text in texts]
+        pattern = _strptime_format(attribute)
+        values = [read_date(text, pattern, first_year or first_year_by_name(attribute.name)) for text in texts]
+        if not first_year:
+            refuse_unclear_century(attribute.name, texts, values, pattern)
     if None in values:
         text = texts[values.index(None)]
         raise TreewrightError(

@@ -1,162 +1,142 @@
-"""The blocks of a long file joined into whole columns, in little more memory than their numbers need."""
+"""The blocks of a long file joined into whole columns."""
 
-import mmap
 import re
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator
 from contextlib import closing
 from dataclasses import replace
-from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from treewright._runtime.arrays import Array
-from treewright._runtime.errors import Note, TreewrightError
-from treewright.data.adapters import library_of, text_as_floats, vector_of
-from treewright.data.inference import FEW, parse_column
-from treewright.data.parse_numbers import EXACT, PADDED, evident_decimal
+from treewright._runtime.errors import Note
+from treewright.data.adapters import vector_of
+from treewright.data.factorize import factorize_objects
+from treewright.data.formats.options import NumberPlan, NumberPlanner
+from treewright.data.inference import FEW
+from treewright.data.naming import names_an_identifier
+from treewright.data.parse_dates import DateOrderError, looks_like_date, read_date, read_dates
+from treewright.data.parse_numbers import read_number, undecorated_numbers
+from treewright.data.plain_text import as_microseconds
 from treewright.data.schema import Kind
 from treewright.data.sources import Source
+from treewright.data.values import ABSENT_WORDS, BLANKS
 from treewright.data.vectors import Coded, Numbers, Vector
 
 # Picks positions, given the names of a file's columns.
 Chooser: TypeAlias = Callable[[list[str]], Collection[int]]
 
-_PADDED = rf"^[^\S\n]*{PADDED.pattern}[^\S\n]*$"
+_WHOLE = re.compile(r"(?:[-+]?(?:0|[1-9]\d{0,17})\n)+")
+_SAMPLE = 100
 
 
-class _GrowingArray:
-    """Held in mapped pages, which go back to the system when a column is taken. The heap would keep them."""
-
-    def __init__(self) -> None:
-        self.pieces: list[Array] = []
-
-    def extend(self, values: Array) -> None:
-        large = values.nbytes > 4 * mmap.PAGESIZE
-        pages = mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY) if large else bytearray(values.nbytes)
-        self.pieces.append(np.frombuffer(pages, values.dtype))
-        self.pieces[-1][:] = values
-
-    def joined(self) -> Array:
-        return np.concatenate(self.pieces)
-
-
-class _TextColumn:
-    """Keeps every spelling, so that inference later sees what it would in a short file."""
-
-    def __init__(self) -> None:
-        self.codes: dict[Any, int] = defaultdict(count().__next__)
-        self.rows = _GrowingArray()
-        self.kind: Kind | None = None
-
-    def add(self, cells: Any) -> bool:
-        coded = vector_of(cells).coded()
-        self.rows.extend(coded.spread(list(map(self.codes.__getitem__, coded.distinct)), np.int32))
-        self.kind = coded.kind
-        return True
-
-    def vector(self) -> Vector:
-        return Coded(list(self.codes), self.rows.joined(), self.kind)
-
-
-class _NumberColumn:
-    """Keeps only the numbers. `add` returns False for a block in which that would lose something."""
-
-    def __init__(self, decimal: str, date_format: str) -> None:
-        self.decimal, self.date_format = decimal, date_format
-        self.rows = _GrowingArray()
-        self.fractional = False
-
-    def add(self, cells: Any) -> bool:
-        values = None if "%" in self.date_format else text_as_floats(cells, self.decimal or ".")
-        if values is not None and not self.fractional:
-            self.fractional = bool((values > np.floor(values)).any())
-            if self.fractional:
-                self.decimal = self.decimal or evident_decimal(filter(None, cells[:100]))
-                values = values if self.decimal else None
-            elif _holds(cells, _PADDED if self.decimal else rf"{_PADDED}|\."):
-                values = None
-        if values is None:
-            values, decimal = _decorated_numbers(cells, self.decimal, self.date_format)
-            self.decimal = self.decimal or decimal
-        if values is None or (np.abs(values) >= EXACT).any():
-            return False
-        # The top of the file has shown that these are no dates.
-        self.date_format = ""
-        self.rows.extend(values)
-        return True
-
-    def vector(self) -> Numbers:
-        return Numbers(self.rows.joined(), decimal=self.decimal)
-
-
-def _holds(cells: Any, pattern: str) -> bool:
-    if library_of(cells) == "polars":
-        return not cells.dtype.is_numeric() and cells.str.contains(pattern).any()
-    return re.search(pattern, "\n".join([cell for cell in cells if type(cell) is str]), re.MULTILINE) is not None
-
-
-def _decorated_numbers(cells: Any, decimal: str, date_format: str) -> tuple[Array | None, str]:
-    coded = vector_of(cells).coded()
-    if _holds(coded.distinct, _PADDED):
-        return None, ""
-    try:
-        with warnings.catch_warnings(action="ignore", category=Note):
-            parsed = parse_column("", coded, decimal, date_format)
-    except TreewrightError:
-        return None, ""
-    if parsed.kind is not Kind.NUMBER or not isinstance(parsed, Coded):
-        return None, ""
-    return parsed.spread(parsed.distinct), parsed.decimal
-
-
-def join_blocks(open_blocks: Callable[[], Generator[Source, None, None]], as_text: Chooser, targets: Chooser) -> Source:
+def join_blocks(
+    open_blocks: Callable[[NumberPlanner], Generator[Source, None, None]], as_text: Chooser, targets: Chooser
+) -> Source:
     """One source, each column of which can be taken once.
 
     `as_text` picks the columns whose spelling must be kept, and `targets` those whose spelling is kept if it could be
     that of classes.
     """
-    with closing(open_blocks()) as blocks:
-        first = next(blocks)
-        if first.is_whole:
-            return first
-        # The most values that the top of a column may have, and it still be kept as text.
-        few = dict.fromkeys(targets(first.names), FEW + 1) | dict.fromkeys(as_text(first.names), first.n_rows)
-        columns = {
-            position: _start_column(first, position, few.get(position, 0)) for position in range(len(first.names))
-        }
-        for position, column in columns.items():
-            if isinstance(column, _NumberColumn) and (column.decimal == "." or not column.fractional):
-                first.number_types[position] = float if column.fractional else int
-        n_rows, failed = _fill(columns, blocks)
-        n_rows += first.n_rows
-    if failed:
-        again: dict[int, _TextColumn | _NumberColumn] = {position: _TextColumn() for position in failed}
-        with closing(open_blocks()) as blocks:
-            _fill(again, blocks)
-        columns |= again
-    return replace(first, n_rows=n_rows, cells=lambda position: columns.pop(position).vector())
+    plans: list[NumberPlan] = []
+
+    def plan(top: Source) -> NumberPlan:
+        plans.append(_plan(top, as_text(top.names), targets(top.names)))
+        return plans[0]
+
+    with closing(open_blocks(plan)) as opened:
+        blocks = list(opened)
+    first = blocks[0]
+    if first.is_whole:
+        return first
+    first = replace(first, n_rows=sum(block.n_rows for block in blocks), frame=None)
+    if not plans:
+        parts = [[vector_of(block.cells(position)) for block in blocks] for position in range(len(first.names))]
+        return replace(first, cells=lambda position: _joined_vectors(parts[position]))
+    columns = _joined_frames([block.frame for block in blocks], open_blocks)
+    spelt = {*as_text(first.names), *targets(first.names)}
+    texts = {p for p, cells in columns.items() if p not in plans[0].types and p not in spelt}
+    unique = {first.names[p] for p in texts if _is_unique_text(first.names[p], columns[p], first)}
+
+    def take(position: int) -> Vector:
+        cells = columns.pop(position)
+        if position in texts and (dates := _plain_dates(cells, first)) is not None:
+            return dates
+        vector = vector_of(cells)
+        is_fractional = isinstance(vector, Numbers) and not vector.whole
+        return replace(vector, decimal=plans[0].decimal) if is_fractional else vector
+
+    return replace(first, cells=take, unique_text=unique)
 
 
-def _start_column(first: Source, position: int, few: int) -> _TextColumn | _NumberColumn:
-    """The kind of column that suits the first block, with that block in it."""
-    cells, numbers, text = first.cells(position), _NumberColumn(first.decimal, first.date_format), _TextColumn()
-    if numbers.add(cells):
-        known = (values := numbers.rows.joined())[~np.isnan(values)]
-        if len(np.unique(known) if few else known) > few:
-            return numbers
-    text.add(cells)
-    return text
+def _plan(top: Source, as_text: Collection[int], targets: Collection[int]) -> NumberPlan:
+    """The columns whose top holds only plain numbers and missing values."""
+    decimal = top.decimal or top.decimal_hint or ("" if top.delimiter == ";" else ".")
+    absent, types = {*BLANKS, *top.missing}, dict[int, type]()
+    for position in range(len(top.names)):
+        texts = [text for text in map(str.strip, top.cells(position)) if text not in absent]
+        texts = [text for text in texts if text[-1].isdigit() or text.lower() not in ABSENT_WORDS]
+        if not texts or position in as_text or (position in targets and len(set(texts)) <= FEW + 1):
+            continue
+        if "%" in top.date_format and all(read_date(text, top.date_format) for text in texts):
+            continue
+        if _WHOLE.fullmatch(joined := "\n".join(texts) + "\n"):
+            types[position] = int
+        elif decimal and decimal in joined and undecorated_numbers(texts, decimal):
+            types[position] = float
+    return NumberPlan(types, decimal)
 
 
-def _fill(columns: dict[int, _TextColumn | _NumberColumn], blocks: Iterator[Source]) -> tuple[int, list[int]]:
-    """Returns the number of rows, and the columns that began as numbers but did not go on so."""
-    n_rows, failed = 0, []
-    for block in blocks:
-        n_rows += block.n_rows
-        for position in [position for position, column in columns.items() if not column.add(block.cells(position))]:
-            failed.append(position)
-            del columns[position]
-    return n_rows, failed
+def _joined_frames(
+    frames: list[Any], open_blocks: Callable[[NumberPlanner], Generator[Source, None, None]]
+) -> dict[int, Any]:
+    """Columns that began as numbers but did not go on so are read again, as text."""
+    import polars as pl
+
+    forms = [frame.dtypes for frame in frames]
+    mixed = [str(p) for p, found in enumerate(zip(*forms, strict=True)) if len(set(found)) > 1 and pl.String in found]
+    whole = pl.concat(frames, how="vertical" if all(form == forms[0] for form in forms) else "vertical_relaxed")
+    if mixed:
+        with warnings.catch_warnings(action="ignore", category=Note):
+            again = pl.concat([block.frame.select(mixed) for block in open_blocks(lambda top: NumberPlan({}))])
+        whole = whole.with_columns(again.get_columns())
+    frames.clear()
+    return dict(enumerate(whole.get_columns()))
+
+
+def _joined_vectors(parts: list[Vector]) -> Coded:
+    coded = [part.coded() for part in parts]
+    equal = factorize_objects([value for part in coded for value in part.distinct])
+    starts = np.cumsum([0, *(len(part.distinct) for part in coded)])
+    codes = np.concatenate([equal.codes[start:].take(part.codes) for start, part in zip(starts, coded, strict=False)])
+    return Coded(equal.distinct, codes, coded[0].kind)
+
+
+def _plain_dates(cells: Any, source: Source) -> Numbers | None:
+    """A sample shows the order of day and month, and polars then checks it against every row."""
+    if not any(text and looks_like_date(text) for text in cells.head(3).to_list()):
+        return None
+    texts = [text for text in cells.gather_every(len(cells) // _SAMPLE + 1).to_list() if text]
+    try:
+        order = read_dates(texts, source.date_format)[1]
+    except DateOrderError:
+        return None
+    microseconds = as_microseconds(cells, order, source.missing)
+    return None if microseconds is None else Numbers(microseconds, Kind.DATETIME, date_format=order)
+
+
+def _is_unique_text(name: str, cells: Any, source: Source) -> bool:
+    """Whether inference would find an identifier here, which spares making a Python string of each cell."""
+    if len(set(cells.head(_SAMPLE).to_list())) < _SAMPLE:
+        return False
+    sample = cells.gather_every(len(cells) // 30 + 1).drop_nulls().to_list()
+    if any(_may_be_typed(text.strip()) for text in sample):
+        return False
+    # An identifier that repeats may be the group.
+    least = len(cells) if names_an_identifier(name) else 0.95 * len(cells)
+    hashes = np.sort(cells.hash().to_numpy())
+    return "%" not in source.date_format and 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1])) >= least
+
+
+def _may_be_typed(text: str) -> bool:
+    return looks_like_date(text) or any(read_number(text.replace(":", ""), mark) is not None for mark in ".,")

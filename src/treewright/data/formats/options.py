@@ -1,12 +1,30 @@
 """What users can say about how a file is written."""
 
 import codecs
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
 
 from treewright._runtime.errors import TreewrightError
 from treewright.data.parse_dates import DAY_FIRST, MONTH_FIRST
+from treewright.data.sources import Source
+from treewright.data.values import as_text, plain
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+
+
+class NumberPlan(NamedTuple):
+    """The columns of a long file whose spelling is not needed. A block gives them as numbers if they are plain ones."""
+
+    # int or float, by position. Whole numbers with leading zeros stay text in a column of int.
+    types: dict[int, type]
+    # "" if it is not known, so that numbers with a point stay text too.
+    decimal: str = "."
+
+
+# Makes the plan from the top of the file.
+NumberPlanner: TypeAlias = Callable[[Source], NumberPlan]
 
 
 @dataclass
@@ -21,8 +39,19 @@ class ReadOptions:
     sheet: str | int | None = None
     # Counted from 1, as editors and spreadsheets do; 0 if there is no header.
     header_row: int | None = None
+    # One spelling or several, which become a tuple of trimmed text.
+    missing: Any = ()
+    first_year: int | None = None
 
     def __post_init__(self) -> None:
+        listed = (
+            [self.missing] if isinstance(self.missing, str | Real) else () if self.missing is None else self.missing
+        )
+        if not isinstance(listed, Iterable) or isinstance(listed, Mapping):
+            raise TreewrightError(f"missing must list the spellings of a missing value, not {self.missing!r}.")
+        self.missing = tuple(sorted({as_text(value) for value in map(plain, listed) if value is not None}))
+        if self.first_year is not None and not (isinstance(self.first_year, int) and 1000 <= self.first_year <= 9900):
+            raise TreewrightError(f"The first year must have four digits, such as 1930, not {self.first_year!r}.")
         self.delimiter = _DELIMITER_NAMES.get(self.delimiter or "", self.delimiter)
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise TreewrightError(f"The delimiter must be one character, or 'tab', not {self.delimiter!r}.")
@@ -43,3 +72,14 @@ class ReadOptions:
     def codec(self) -> str:
         name = codecs.lookup(self.encoding or "utf-8").name
         return "utf-8-sig" if name == "utf-8" else name
+
+    def told(self, source: Source) -> Source:
+        """With what the user said about its cells."""
+        return replace(
+            source,
+            from_file=not source.typed,
+            decimal=self.decimal or "",
+            date_format=self.date_format or "",
+            missing=self.missing,
+            first_year=self.first_year or 0,
+        )

@@ -19,10 +19,36 @@ MISSING: Any = _Missing()
 
 def _is_absent(value: Any) -> bool:
     """None, NaN, pandas' NA and NaT, and the ways in which files spell them."""
-    return str(value).strip().lower() in {"", "?", "na", "n/a", "null", "none", "nan", "nat", "<na>", "#n/a"}
+    text = str(value).strip().lower()
+    return text in {
+        "",
+        "?",
+        "-",
+        "--",
+        "\u2013",
+        "\u2014",
+        ".",
+        "na",
+        "n/a",
+        "null",
+        "none",
+        "nan",
+        "nat",
+        "<na>",
+        "#n/a",
+    }
 
 
-def _number(value: Any, offset: int = 0, decimal: str = ".") -> Any:
+def _unless(value: Any, missing: set[Any]) -> Any:
+    """None for the further spellings of a missing value that the model was fitted with."""
+    text = str(value).strip()
+    try:
+        return None if text in missing or float(text) in missing else value
+    except ValueError:
+        return value
+
+
+def _number(value: Any, offset: int = 0, decimal: str = ".", exact: bool = False) -> Any:
     """A float. Very large integers have an offset taken off first, so that neighbours stay distinct."""
     if isinstance(value, float) and not offset:
         return float(value) if value == value else MISSING
@@ -30,6 +56,9 @@ def _number(value: Any, offset: int = 0, decimal: str = ".") -> Any:
         return MISSING
     if hasattr(value, "total_seconds"):
         return value.total_seconds()
+    if type(value).__name__ == "float32" and not exact:
+        # Its 0.3 is 0.3, unless the model was fitted on such values.
+        return float(str(value))
     if isinstance(value, str) and decimal == ",":
         if "." in value:
             raise ValueError(f"{value!r} has a point, but this column has decimal commas. Pass a number.")
@@ -70,7 +99,7 @@ def _moment(value: Any, unit: int = 1, form: str = "") -> Any:
     """Whole units of microseconds since 1970, in UTC where there is a zone."""
     if _is_absent(value):
         return MISSING
-    text = str(value).strip()
+    text = str(getattr(value, "start_time", value)).strip()
     if form and isinstance(value, str):
         moment = datetime.datetime.strptime(text, form)
     else:
@@ -79,12 +108,13 @@ def _moment(value: Any, unit: int = 1, form: str = "") -> Any:
     return float((moment - origin) // datetime.timedelta(microseconds=unit))
 
 
-def _time(value: Any) -> Any:
+def _time(value: Any, in_utc: bool = True) -> Any:
     """Microseconds since midnight."""
     if _is_absent(value):
         return MISSING
     time = datetime.time.fromisoformat(str(value).strip())
-    return ((time.hour * 60 + time.minute) * 60 + time.second) * 1e6 + time.microsecond
+    shift = (time.utcoffset() or datetime.timedelta()).total_seconds() if in_utc else 0
+    return ((time.hour * 60 + time.minute) * 60 + time.second - shift) % 86_400 * 1e6 + time.microsecond
 
 
 def _sum(x: dict[str, Any], terms: tuple[tuple[float, str], ...]) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.schema import Column, Kind, Label
-from treewright.data.values import BLANKS
+from treewright.data.values import BLANKS, numbers_among
 from treewright.export.spellings import missing_spellings, number_spellings, other_spellings
 from treewright.export.sql.dialect import Dialect
 from treewright.export.sql.query import Query
@@ -42,6 +42,18 @@ class Reader:
         column, dialect = self.schema.columns[index], self.dialect
         # Unqualified, a column that the table lacks would be a string to SQLite, and no error.
         cell = f"{SOURCE}.{self.name(column.name)}"
+        if not column.missing or column.kind is Kind.BOOLEAN:
+            return self._read(index, cell)
+        numbers = numbers_among(column.missing)
+        spellings = [*column.missing, *(f"{number}.0" for number in numbers if isinstance(number, int))]
+        listed = f"{dialect.trim(dialect.read_text(cell))} IN ({self._listed(spellings)})"
+        value = self._read(index, cell)
+        for number in numbers if column.kind is Kind.NUMBER else ():
+            value = f"NULLIF({value}, {self.literal(float(number - column.offset))})"
+        return f"CASE WHEN {listed} THEN NULL\n  ELSE {value} END"
+
+    def _read(self, index: int, cell: str) -> str:
+        column, dialect = self.schema.columns[index], self.dialect
         if column.kind is Kind.BOOLEAN:
             return self._boolean(cell)
         if column.categories:
@@ -50,7 +62,7 @@ class Reader:
             return dialect.read_moment(column, cell)
         if not column.offset:
             thresholds = self._thresholds[index]
-            widen, may_be_flag = were_single(thresholds), ((thresholds >= 0) & (thresholds <= 1)).all()
+            widen, may_be_flag = were_single(thresholds, column), ((thresholds >= 0) & (thresholds <= 1)).all()
             return dialect.read_flag(cell) if may_be_flag and not widen else dialect.read_number(cell, widen)
         if dialect.whole == "INTEGER" and abs(column.offset) >= 2**63:
             raise TreewrightError(f"{column.name!r} holds integers too large for SQLite. Choose another dialect.")
@@ -134,8 +146,15 @@ def thresholds_of(model: Model) -> dict[int, Array]:
     return {index: np.array(list(bounds)) for index, bounds in found.items()}
 
 
-def were_single(thresholds: Array) -> bool:
-    """Whether they are values of a column that was fitted in single precision, such as 4.699999809 for 4.7."""
+def were_single(thresholds: Array, column: Column | None = None) -> bool:
+    """Whether a float32 is compared by its exact value, as `predict` does for a column that was fitted on float32.
+
+    Where the column does not say, thresholds such as 4.699999809 for 4.7 show it.
+    """
     with np.errstate(over="ignore"):
         singles = thresholds.astype(np.float32)
-    return bool((singles == thresholds).all() and (singles.astype(str).astype(float) != thresholds).any())
+    are_exact, are_printed = singles == thresholds, singles.astype(str).astype(float) == thresholds
+    if column is not None and column.single:
+        # Beside a threshold such as 0.5 both readings agree, and the plainer query will do.
+        return not (are_exact & are_printed).all()
+    return bool(are_exact.all() and not are_printed.all())

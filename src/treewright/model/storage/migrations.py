@@ -12,6 +12,19 @@ from treewright.model.storage.records import demand
 def migrate(document: dict[str, Any], arrays: dict[str, Array]) -> None:
     if document["format"] == 1:
         _from_format_1(document, arrays)
+    if document["format"] <= 2:
+        _from_format_2(document)
+
+
+def _from_format_2(document: dict[str, Any]) -> None:
+    """Formats 1 and 2 read some cells in another way, which their columns keep."""
+    others = document.get("other_answers")
+    for part in (document, *(others if isinstance(others, list) else ())):
+        schema = part.get("schema") if isinstance(part, dict) else None
+        if isinstance(schema, dict) and isinstance(schema.get("columns"), list):
+            for column in (*schema["columns"], schema.get("target")):
+                if isinstance(column, dict):
+                    column.setdefault("legacy", True)
 
 
 def _from_format_1(document: dict[str, Any], arrays: dict[str, Array]) -> None:

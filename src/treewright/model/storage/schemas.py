@@ -43,7 +43,7 @@ def _check_column(column: Column) -> None:
     demand(column.kind is not Kind.BOOLEAN or repr(labels) == "(False, True)", problem)
     demand(not column.offset or (column.kind is Kind.NUMBER and abs(column.offset) < 1 << 127), problem)
     demand(not column.has_other or (column.kind is Kind.CATEGORY and len(labels) > 1), problem)
-    demand(column.decimal in (".", ","), problem)
+    demand(column.decimal in (".", ",") and 0 <= column.first_year <= datetime.MAXYEAR, problem)
 
 
 def category_counts(schema: Schema) -> Array:
