@@ -45,8 +45,11 @@ def test_every_front_raises_the_note(tmp_path):
     X.assign(y=LABELS).to_csv(tmp_path / "rows.csv", index=False)
     assert "'cancel_date' gives the answer away" in run("fit", tmp_path / "rows.csv").err
     assert "'cancel_date' gives the answer away" in run("compare", tmp_path / "rows.csv", "--learner", "tree").err
+    for learner in (tw.TreeClassifier(), tw.ForestClassifier(n_estimators=5), tw.BoostedClassifier(n_estimators=5)):
+        with pytest.warns(tw.Note, match="'cancel_date' gives the answer away"):
+            model = learner.fit(X[:300], LABELS[:300])
     with pytest.warns(tw.Note, match="'cancel_date' gives the answer away"):
-        tw.evaluate(tw.TreeClassifier().fit(X[:300], LABELS[:300]), X[300:], LABELS[300:])
+        tw.evaluate(model, X[300:], LABELS[300:])
 
 
 @needs_shared

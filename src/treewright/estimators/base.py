@@ -15,6 +15,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.make_table import make_table, table_for
 from treewright.data.table import Table
+from treewright.evaluation.leakage import note_leaks_at_roots
 from treewright.learners.base import Learner
 from treewright.learners.recording import recorded
 from treewright.model.base import Model
@@ -76,6 +77,7 @@ class Estimator(BaseEstimator):
         validation = None if X_val is None else table_for(table.schema, X_val, y_val)
         self._fit_table(learner, table, validation)
         self.model_ = recorded(self.model_, learner, table, validation)
+        note_leaks_at_roots(self.model_, table)
         return self
 
     def _fit_table(self, learner: Any, table: Table, validation: Table | None) -> None:
