@@ -93,8 +93,8 @@ def rewrite(path, document=(), **arrays):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    rewrite(path, {"format": 3})
-    refused(path, "format 3.*Upgrade")
+    rewrite(path, {"format": 4})
+    refused(path, "format 4.*Upgrade")
 
 
 @pytest.mark.parametrize(

@@ -111,6 +111,7 @@ def _declare(column: Column) -> str:
     text += " [unseen other]" if column.has_other else ""
     text += f" [offset {column.offset}]" if column.offset else ""
     text += f" [decimal {quoted(column.decimal)}]" if column.decimal != "." else ""
+    text += f" [missing {', '.join(map(quoted, column.missing))}]" if column.missing else ""
     return text + (f" [format {quoted(column.date_format)}]" if column.date_format else "")
 
 

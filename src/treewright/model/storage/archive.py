@@ -16,7 +16,7 @@ from treewright._runtime.errors import TreewrightError
 from treewright._runtime.files import PathLike, atomic_write
 from treewright.model.storage.records import Damage, demand, from_data, to_data
 
-FORMAT = 2
+FORMAT = 3
 
 _DOCUMENT, _DEFLATED, _PLAIN = "treewright.json", "arrays.deflated", "arrays.plain"
 _WHOLE_TYPES = ("|u1", "|i1", "<u2", "<i2", "<i4", "<i8")
