@@ -30,7 +30,7 @@ TEXT_BLOCK = re.compile(r"\n+ *```text\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^ *\$ ((?:treewright|head|cat) (?:.*\\\n)*.*)\n((?:(?! *\$ ).*\n)*)", re.MULTILINE)
 TIMING = re.compile(r"\d[\d.,]* (?:µs|ms|s|seconds?)\b")
 # Whether these are printed depends on the machine's speed, and on what it has run before.
-PROGRESS = re.compile(r"^(?:(?:treewright is compiling|Compiling) .*|[A-Z][a-z]+ing[\w -]*: \d+%)\n", re.MULTILINE)
+PROGRESS = re.compile(r"^(?:(?:treewright is compiling|Compiling) .*|[A-Z][a-z-]+ing[\w -]*: \d+%)\n", re.MULTILINE)
 
 
 class Output(NamedTuple):
@@ -108,7 +108,7 @@ def matches(shown, printed):
 def refreshed(shown, printed):
     """What was printed, cut where the page has a line of `...`."""
     old, new = shown.strip("\n").splitlines(), [line.rstrip() for line in printed.strip("\n").splitlines()]
-    wording = [[re.sub(r"[-\d.,%\s]+", " ", line) for line in lines] for lines in (old, new)]
+    wording = [[re.sub(r"-?\d[\d.,%]*|\s", "", line) for line in lines] for lines in (old, new)]
     kept = []
     for _, old_start, old_end, start, end in difflib.SequenceMatcher(None, *wording, autojunk=False).get_opcodes():
         gaps = [i for i in range(old_start, old_end) if old[i].strip() == "..."]

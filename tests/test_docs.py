@@ -39,7 +39,7 @@ def test_only_spacing_timings_and_elided_text_may_differ(shown, expected):
 
 
 def test_refreshing_an_output_keeps_its_elisions():
-    assert refreshed("Read 5 rows\n...\nAUC 0.7\n", "Read 6 rows\na\nb\nAUC 0.8\n") == "Read 6 rows\n...\nAUC 0.8\n"
+    assert refreshed("Read 5 rows\n...\nAUC 0.7\n", "Read 6 rows\na\n\n7\nAUC 0.8\n") == "Read 6 rows\n...\nAUC 0.8\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
