@@ -151,7 +151,7 @@ def test_contributions_of_a_known_forest():
     # The first tree expects 31/50 with nothing known, 31/40 given the age, 4/5 given the plan, and 1 given both.
     age, plan = (31 / 40 - 31 / 50 + 1 - 4 / 5) / 2, (4 / 5 - 31 / 50 + 1 - 31 / 40) / 2
     assert reason.contributions == pytest.approx({"plan": plan / 2, "age": age / 2})
-    assert "+10.1%  plan is gold" in str(reason) and "75.0%  in all" in str(reason)
+    assert "+10.1%  plan is gold" in str(reason) and "75.0%  total" in str(reason)
 
 
 def test_a_forest_names_its_missing_values():

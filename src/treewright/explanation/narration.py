@@ -136,12 +136,12 @@ def _forest(explanation: Findings) -> list[str]:
     assert baseline is not None
     parts = [(name, part) for name, part in added.items() if part]
     shown, rest = parts[:_MOST_CONTRIBUTIONS], parts[_MOST_CONTRIBUTIONS:]
-    rows = [(baseline, "before any column is read")]
+    rows = [(baseline, "base value")]
     rows += [(part, f"{format_name(name)} is {_value(explanation, name)}") for name, part in shown]
     if rest:
         rows.append((sum(part for _, part in rest), counted(len(rest), "other column")))
     score = explanation.probabilities.get(label, explanation.score)
-    rows.append((score if explanation.raw_score is None else baseline + sum(added.values()), "in all"))
+    rows.append((score if explanation.raw_score is None else baseline + sum(added.values()), "total"))
     if explanation.probabilities and explanation.raw_score is None:
         heading = f"What each column adds to the probability of {_answer(explanation, label)}:"
         figures = [f"{abs(figure):.1%}" for figure, _ in rows]

@@ -150,7 +150,8 @@ class _Trials:
 
     def trials(self, population: Population, n_trials: int, run: Callable[[int], int]) -> None:
         """`run(n)` makes the next n trials, and returns the row of the last."""
-        self.n_trials, n_shown = n_trials, min(self.bounds.limit, n_trials)
+        self.n_trials += n_trials
+        n_shown = min(self.bounds.limit, n_trials)
         done = 0
         for trial in [*range(n_shown // 2), *range(n_trials - (n_shown + 1) // 2, n_trials)]:
             run(trial - done)

@@ -45,7 +45,7 @@ def quoted(text: str) -> str:
     return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
-@lru_cache(maxsize=1 << 16, typed=True)
+@lru_cache(maxsize=4096, typed=True)
 def format_label(label: Label) -> str:
     """A category or class, in quotes only if it would otherwise be misread."""
     if not isinstance(label, str):
