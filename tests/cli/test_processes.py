@@ -1,8 +1,10 @@
 """Commands beside other processes, on terminals, and in redirections."""
 
+import io
 import os
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pexpect
@@ -11,6 +13,7 @@ import pytest
 import treewright as tw
 from tests.cli.running import attempt, run
 from treewright._runtime.shared_files import locked
+from treewright.cli import main
 
 TREEWRIGHT = [sys.executable, "-m", "treewright"]
 
@@ -77,3 +80,12 @@ def test_a_terminal_is_sent_no_control_character_of_a_label(line):
 def test_a_model_can_be_saved_to_the_null_device():
     run("fit", "a.csv", "--learner", "incremental", "--no-estimate", "--output", "model.tw")
     assert "making 4" in run("fit", "b.csv", "--update", "model.tw", "--output", os.devnull).out
+
+
+def test_redirected_output_is_the_same_as_a_file_on_windows():
+    Path("lines.csv").write_bytes('x,y\np,"two\nlines"\nq,北\n'.encode())
+    run("fit", "lines.csv", "--learner", "id3", "--no-estimate", "--output", "model.tw")
+    run("export", "model.tw", "--output", "model.sql")
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\r\n")) as pipe:
+        assert main(["export", "model.tw"]) == 0
+    assert pipe.buffer.getvalue() == Path("model.sql").read_bytes()

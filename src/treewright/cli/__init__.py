@@ -56,7 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
         exit_at_ctrl_c("treewright: interrupted.", _INTERRUPTED)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        # Windows would otherwise rewrite a line end inside a label of an exported model.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         with _plain_notes(), _escaping_on_a_terminal():
             status = _dispatch(sys.argv[1:] if arguments is None else list(arguments))
