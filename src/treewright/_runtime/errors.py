@@ -1,8 +1,13 @@
 """How treewright tells users about their mistakes, and about choices made for them."""
 
+import sys
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+# Python remembers the text of every warning that it has shown, so as to show it once. Notes quote the user's values,
+# and a server could raise new ones without end.
+_MOST_REMEMBERED = 1000
 
 
 class TreewrightError(ValueError):
@@ -15,6 +20,9 @@ class Note(UserWarning):
 
 def note(message: str) -> None:
     """Warn in Python; the command line prints the message alone on standard error."""
+    shown = sys._getframe(1).f_globals.get("__warningregistry__", {})
+    if len(shown) > _MOST_REMEMBERED:
+        shown.clear()
     warnings.warn(message, Note, stacklevel=2)
 
 
