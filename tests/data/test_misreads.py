@@ -238,6 +238,7 @@ def test_a_last_row_of_data_stays(write, last):
     [
         ("No no No Yes", ("No", "Yes"), 0),
         ("churned CHURNED churned Stayed", ("Stayed", "churned"), 0),
+        ("left left left. ｌｅｆｔ stays", ("left", "stays"), 0),
         ("Y y N n", ("N", "Y"), 0),
         ("AA Aa aa", ("AA", "Aa", "aa"), 0),
         ("yes no NA", ("no", "yes"), 1),
@@ -405,3 +406,27 @@ def test_pandas_rows_in_another_order_are_refused():
     with pytest.raises(TreewrightError, match="sample_weight have the same index"):
         make_table(X, y, sample_weight=(y + 1)[::-1])
     assert make_table(X, y.reset_index(drop=True)).target.tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("units", [",kg,-", "[text],[m/s],(1)x"])
+@pytest.mark.usefixtures("length")
+def test_a_row_of_units_and_empty_rows_at_the_end_are_no_data(write, units):
+    clean = lines("shop,amount,n", "pq" * 200, AMOUNTS, COUNTS)
+    table = table_from_file(write(clean, "clean.csv"))
+    path = write(clean.replace("\n", f"\n{units}\n", 1) + ",,\n" * 3)
+    assert_array_equal(table_from_file(path).values, table.values)
+    assert_array_equal(to_predict(table.schema, path), table.values)
+
+
+def test_text_in_a_workbook_may_have_a_thousands_point(write):
+    path = write(sheet({"a": ("@", ["1.564", "2.674"]), "b": ("@", ["0,5", "1,5"]), "y": ("@", "pq")}), "t.xlsx")
+    for values in (table_from_file(path).values, to_predict(table_from_file(write(ENGLISH)).schema, path)):
+        assert values.tolist() == [[1564, 0.5], [2674, 1.5]]
+
+
+def test_serial_dates_are_named(write):
+    path = write("day,y\n45639,a\n45000.5,b\n")
+    with pytest.warns(Note, match="'day'.*serial"):
+        table_from_file(path)
+    with pytest.raises(TreewrightError, match=r"'45639'.*serial"):
+        to_predict(make_table({"day": ["2026-01-02"]}, [0]).schema, path)

@@ -10,11 +10,11 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
-from treewright.data.parse_dates import DURATION, DateOrderError, encode_date, read_dates, read_duration
+from treewright.data.parse_dates import DURATION, DateOrderError, encode_date, is_serial_date, read_dates, read_duration
 from treewright.data.parse_numbers import OTHER_MARK, PADDED, PERCENT, read_number, read_numbers, reads_either_way
 from treewright.data.schema import Column, Kind
 from treewright.data.single_precision import as_printed
-from treewright.data.values import ABSENT_WORDS, TRUTHS, as_text, meaning, numbers_among, plain
+from treewright.data.values import ABSENT_WORDS, TRUTHS, as_text, loosely, meaning, numbers_among, plain
 from treewright.data.vectors import Numbers, Vector, in_units, without_missing
 
 
@@ -39,6 +39,7 @@ AMBIGUOUS_NUMBER = (
     "could hold a decimal mark or a thousands mark. Read the file with --decimal . or --decimal ,"
     " (decimal= in read_table)."
 )
+_SERIAL = "is not a date, but may be a spreadsheet's serial number for one. Format the column as dates there."
 AS_MISSING = "list it in --missing (missing= in read_table)"
 AMBIGUOUS_DATE = (
     "could have the day or the month first. Read the file with --date-format day-first or month-first"
@@ -85,7 +86,9 @@ def encode_values(column: Column, values: list[Any]) -> list[float]:
     texts = [text for text in texts if text not in column.missing] if column.missing else texts
     read = _read(column, texts) if texts else []
     if None in read:
-        raise CellError(column.name, values[cells.index(texts[read.index(None)])], _expectation(column))
+        text = texts[read.index(None)]
+        is_serial = not takes_numbers and is_serial_date(read_number(text) or 0)
+        raise CellError(column.name, values[cells.index(text)], _SERIAL if is_serial else _expectation(column))
     meant = dict(zip(texts, read, strict=True))
     found: list[Any] = [meant.get(cell) if type(cell) is str else cell for cell in cells]
     if takes_numbers:
@@ -150,7 +153,7 @@ def _code(column: Column, value: Any) -> float:
             alike = [code for code in alike if _padding(column.categories[code]) == _padding(value)]
         code = alike[0] if alike else None
     if code is None and column.any_case and isinstance(value, str):
-        code = column.codes_in_any_case.get(value.casefold())
+        code = column.codes_in_any_case.get(loosely(value))
     if code is None and column.has_other and not is_missing(column, value):
         if isinstance(meaning(value), str) and not isinstance(column.categories[0], str):
             raise CellError(column.name, value, "is not a number, and the model knows these categories by number.")

@@ -70,7 +70,7 @@ def read_batches(
 
     expected = {*schema.names, schema.target.name} if schema.named else set()
     with naming_file(path), _opened(path) as file:
-        open_blocks = partial(_blocks, path, file, ReadOptions(**options), expected)
+        open_blocks = partial(_blocks, path, file, ReadOptions(**options | {"legacy": schema.target.legacy}), expected)
 
         def from_the_start(plan: NumberPlanner) -> Generator[Source, None, None]:
             """May be called while another reading waits, and then leaves the file where it was."""

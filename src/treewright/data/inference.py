@@ -13,10 +13,11 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.errors import note
 from treewright.data.cells import AMBIGUOUS_DATE, AMBIGUOUS_NUMBER, AS_MISSING, CellError
 from treewright.data.centuries import first_year_by_name, refuse_unclear_century
-from treewright.data.naming import names_a_code
+from treewright.data.naming import names_a_code, names_a_date
 from treewright.data.parse_dates import (
     DURATION,
     DateOrderError,
+    is_serial_date,
     looks_like_date,
     microseconds,
     read_date,
@@ -34,7 +35,7 @@ from treewright.data.parse_numbers import (
 )
 from treewright.data.schema import Kind
 from treewright.data.sources import Source
-from treewright.data.values import ABSENT_WORDS, TRUTHS, as_text, plain
+from treewright.data.values import ABSENT_WORDS, TRUTHS, as_text, loosely, plain
 from treewright.data.vectors import Coded, Numbers, Vector, without_missing
 
 # Up to this many distinct whole numbers may be labels and not amounts.
@@ -75,6 +76,10 @@ def parse_columns(
             continue
         except CellError as error:
             raise error.located(vector, rows) from None
+        if isinstance(parsed, Coded) and parsed.kind is Kind.CATEGORY and vector.kind is None:
+            _note_spellings(source.names[position], parsed.distinct if position not in categorical else [])
+        if source.from_file and parsed.kind is Kind.NUMBER:
+            _note_serial_dates(source.names[position], parsed)
         if parsed.kind is not Kind.CATEGORY:
             decimals.add(parsed.decimal)
             date_formats.add(parsed.date_format if parsed.kind is Kind.DATETIME else "")
@@ -162,21 +167,26 @@ def parse_column(
     decimal, date_format = coded.decimal or decimal, coded.date_format or date_format
     if kind is None and (typed := _read_text(name, Coded(values, coded.codes), decimal, date_format, first_year)):
         return typed
-    if kind is None and len(values) <= 1000:
-        _note_spellings(name, values)
     return Coded(_composed(values), coded.codes, kind or Kind.CATEGORY)
 
 
 def _note_spellings(name: str, texts: list[Any]) -> None:
     spellings: dict[str, str] = {}
     # Codes of one or two letters often differ by case on purpose.
-    for text in texts:
-        plain_text = unicodedata.normalize("NFKC", text or "").lower().rstrip(".")
+    for text in texts if len(texts) <= 1000 else ():
+        plain_text = loosely(text or "")
         if len(plain_text) > 2 and spellings.setdefault(plain_text, text) != text:
             both = " and ".join(map(repr, sorted((text, spellings[plain_text]))))
             return note(
                 f"Column {name!r} has both {both}, which count as different. If they are one, spell them alike."
             )
+
+
+def _note_serial_dates(name: str, numbers: Vector) -> None:
+    top = numbers.values[:20].tolist() if isinstance(numbers, Numbers) else numbers.distinct[:20]
+    known = (number for number in top if number is not None and number == number)
+    if is_serial_date(next(known, 0)) and all(map(is_serial_date, known)) and names_a_date(name):
+        note(f"Column {name!r} was read as numbers. If they are a spreadsheet's serial dates, format them as dates.")
 
 
 def _composed(texts: list[Any]) -> list[Any]:

@@ -34,6 +34,7 @@ _TIME_NAMES = re.compile(
     r"(?:calendar |fiscal )?(day|week|month|quarter|period|year|time)(?: index| number| no| id)?"
     r"|(?:.* )?(date|time) ?(?:stamp)?"
 )
+_DATE_NAMES = re.compile(r"\b(?:date|datum|fecha|day|when|timestamp|joined|created)\b|日期")
 _BIRTH_NAMES = re.compile(r"birth|\b(?:dob|born)\b|geburt|naissance|nacimiento|nascimento|nascita|geboorte|出生|生日")
 
 
@@ -77,6 +78,10 @@ def time_unit(name: str) -> str | None:
     """What a column of numbers counts, if it is named as the time of a row: day, year, date, time and so on."""
     match = None if names_a_birth(name) else _TIME_NAMES.fullmatch(_words(name))
     return match and (match[1] or match[2])
+
+
+def names_a_date(name: str) -> bool:
+    return _DATE_NAMES.search(_words(name)) is not None or names_a_birth(name)
 
 
 def names_a_birth(name: str) -> bool:

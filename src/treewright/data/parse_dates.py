@@ -126,6 +126,11 @@ def looks_like_date(text: str) -> bool:
     return (not date or _date_parts(date) is not None) and (not time or re.fullmatch(_TIME, time) is not None)
 
 
+def is_serial_date(number: float) -> bool:
+    """Whether a spreadsheet stores a date from 1970 to 2060 as this number."""
+    return 25_569 <= number < 58_441
+
+
 def read_duration(text: str) -> float | None:
     """The seconds in hours and minutes such as 25:30 or 25:30:15."""
     if not (match := _DURATION.fullmatch(text)):

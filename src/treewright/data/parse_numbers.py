@@ -17,6 +17,8 @@ _LONGEST = 400
 _PLAIN = re.compile(r"[0-9eE+\-.\n]*")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DECORATED = re.compile(r"[$%(]|[^ -~]|-$|^[+-]?[iI][nN][fF]")
+# A short one, such as 10-, is more likely an open range.
+_TRAILING_MINUS = re.compile(r"[\d., ']{3,}-")
 _ACCOUNTANTS_ZERO = re.compile(r"[$€£¥₹₩] *-|- *[$€£¥₹₩]")
 NUMBER = {
     mark: re.compile(
@@ -61,7 +63,7 @@ def _undecorated(text: str) -> str:
     text = SYMBOL.sub("", text, count=1).strip()
     if text.startswith("(") and text.endswith(")"):
         return "-" + text[1:-1].strip()
-    return "-" + text[:-1] if text.endswith("-") and len(text) > 3 and text[-4] in ".," else text
+    return "-" + text[:-1] if _TRAILING_MINUS.fullmatch(text) else text
 
 
 def read_numbers(texts: Sequence[str], decimal: str) -> Sequence[int | float | None]:

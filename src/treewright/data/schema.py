@@ -11,7 +11,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
-from treewright.data.values import meaning, numbers_among, plain, truths_among
+from treewright.data.values import loosely, meaning, numbers_among, plain, truths_among
 
 Label: TypeAlias = str | int | float | bool
 
@@ -83,7 +83,7 @@ class Column:
 
     @cached_property
     def codes_in_any_case(self) -> dict[str, int]:
-        return {str(category).strip().casefold(): code for code, category in enumerate(self.categories)}
+        return {loosely(str(category)): code for code, category in enumerate(self.categories)}
 
     def decode(self, value: float) -> Any:
         """An encoded value or threshold in the column's own units; None if missing."""

@@ -16,7 +16,7 @@ from treewright.data.inference import FEW, parse_column, parse_with_hints
 from treewright.data.parse_numbers import is_whole
 from treewright.data.schema import Column, Kind
 from treewright.data.sources import Source, series_of
-from treewright.data.values import meaning, plain
+from treewright.data.values import loosely, meaning, plain
 from treewright.data.vectors import Coded, Numbers, Vector
 
 MAX_CLASSES = 5_000
@@ -162,8 +162,8 @@ def _absent_labels(labels: list[Any]) -> tuple[str, ...]:
 
 
 def _in_one_case(name: str, labels: list[Any], coded: Coded) -> list[Any]:
-    """Labels that differ only in letter case, under their commonest spelling. Short codes such as AA and Aa differ."""
-    folded = {label: label.strip().casefold() for label in labels if isinstance(label, str)}
+    """Labels that are loosely equal, under their commonest spelling. Short codes such as AA and Aa differ."""
+    folded = {label: loosely(label) for label in labels if isinstance(label, str)}
     words = set(folded.values())
     if len(words) == len(folded):
         return labels
@@ -180,7 +180,7 @@ def _in_one_case(name: str, labels: list[Any], coded: Coded) -> list[Any]:
             merged[label] = other
     if merged:
         label, other = min(merged.items())
-        note(f"The target {name!r} has both {other!r} and {label!r}. Labels that differ only in case are one class.")
+        note(f"The target {name!r} has both {other!r} and {label!r}. They were read as one class.")
     else:
         label = min(label for label in folded if commonest[folded[label]] != label)
         note(f"The target {name!r} has both {commonest[folded[label]]!r} and {label!r}, which are different classes.")

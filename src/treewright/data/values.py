@@ -16,6 +16,7 @@ from treewright.data.parse_numbers import EXACT, is_whole, read_number
 BLANKS = frozenset(("", "?"))
 # Missing among numbers, dates or booleans, but ordinary categories among text. Compared in lower case.
 ABSENT_WORDS = frozenset(("na", "n/a", "null", "none", "nan", "nat", "<na>", "#n/a", "-", "--", "–", "—", "."))
+_TYPEWRITER = str.maketrans("‘’“”–—", "''\"\"--")
 TRUTHS = {"false": False, "true": True}
 
 
@@ -71,6 +72,11 @@ def as_text(value: Any) -> str:
     if isinstance(value, dt.datetime) and value.tzinfo is None and value.time() == dt.time():
         return value.date().isoformat()
     return str(value)
+
+
+def loosely(text: str) -> str:
+    """Equal for text that differs only in case, width, the shape of quotes and dashes, or a final point."""
+    return unicodedata.normalize("NFKC", text).translate(_TYPEWRITER).strip().casefold().removesuffix(".")
 
 
 def meaning(value: Any) -> Any:

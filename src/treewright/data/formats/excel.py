@@ -30,7 +30,15 @@ def read_sheet(content: bytes, options: ReadOptions, expected: Collection[str] |
         book = fastexcel.read_excel(content)
         name = _choose_sheet(book, options.sheet)
         rows = [list(map(_cell, *pair)) for pair in zip(cells_as("string"), cells_as("float"), strict=True)]
-        if any(_EARLY_DATE.match(cell) for row in rows for cell in row):
+        if reads_either_way(cell for row in rows for cell in row if "." in cell):
+            # Asked for booleans, the reader gives one for a number and none for text.
+            flags = zip(rows, cells_as("boolean"), strict=True)
+            rows = [
+                [cell if flag is None else _Stored(cell) for cell, flag in zip(*pair, strict=True)] for pair in flags
+            ]
+        if options.legacy:
+            rows = [[cell[11:] if cell.startswith("1899-12-31 ") else cell for cell in row] for row in rows]
+        elif any(_EARLY_DATE.match(cell) for row in rows for cell in row):
             rows = [list(map(_as_clock, *pair)) for pair in zip(rows, cells_as("duration"), strict=True)]
     except fastexcel.FastExcelError as error:
         raise TreewrightError("This is not a readable workbook. Save it again as .xlsx or CSV.") from error
@@ -49,9 +57,8 @@ def _cell(text: str | None, number: float | None) -> str:
     """The reader rounds numbers to nine decimals when it gives them as text, so those are spelt again."""
     if text is None:
         return ""
-    # It also gives a number for text such as 1.250, which it would not spell so itself.
     if number is not None and not number.is_integer() and read_number(text) is not None:
-        return text if float(text) == number and text.endswith("0") else _Stored(repr(number))
+        return text if float(text) == number else repr(number)
     return text
 
 
@@ -65,10 +72,10 @@ def _as_clock(text: str, length: dt.timedelta | None) -> str:
 
 
 def _column(cells: tuple[str, ...]) -> Any:
-    """Where some are text with commas, stored numbers such as 1.234 get a fourth decimal, which nothing can misread."""
+    """Beside text that may have other marks, a stored 1.234 gets a fourth decimal, which nothing can misread."""
     if not any(type(cell) is _Stored for cell in cells):
         return cells
-    if any("," in cell for cell in cells):
+    if any(type(cell) is str and ("," in cell or "." in cell) for cell in cells):
         return tuple(cell + "0" if type(cell) is _Stored and reads_either_way([cell]) else str(cell) for cell in cells)
     return replace(factorize_objects(list(map(str, cells))), decimal=".")
 

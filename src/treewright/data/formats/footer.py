@@ -17,7 +17,7 @@ _MEAN = r"average|avg|mean|mittelwert|durchschnitt|moyenne|media|promedio|平均
 _OTHER = r"median|min(?:imum)?|max(?:imum)?|count|n|std\.? ?(?:dev)?|stdev|sd|standard deviation|最大值|最小值"
 _LABEL = re.compile(rf"(?i)(?:(?P<total>{_TOTAL})|(?P<mean>{_MEAN})|{_OTHER})(?: ?\(.*\))?[.:：]?")
 _REMARK = re.compile(
-    r"(?i)(?:sources?|notes?|quelle|generated|exported|printed|注|来源|数据来源)\b|[*#©]|\(?\d+ rows?\b"
+    r"(?i)(?:sources?|notes?|quelle|generated|exported|printed|注|来源|数据来源)\b|[*#©]|```|\(?\d+ rows?\b"
 )
 # Enough columns to judge a row by.
 _MOST_FIGURES = 20
@@ -27,10 +27,12 @@ _Row = Sequence[str]
 
 def footer_start(rows: Sequence[_Row], is_whole: bool) -> int:
     """How many of a file's last rows come before its footer. `is_whole` says that they are all of its rows."""
-    filled = [index for index in range(max(0, len(rows) - 2 * LONGEST), len(rows)) if not is_blank(rows[index])]
+    filled = list(islice((index for index in reversed(range(len(rows))) if not is_blank(rows[index])), LONGEST + 1))[
+        ::-1
+    ]
     start = len(rows)
     # The first row of a footer is evidently one, and any others need only look the part.
-    for previous, index in reversed(list(pairwise(filled))[-LONGEST:]):
+    for previous, index in reversed(list(pairwise(filled))):
         row = rows[index]
         if _is_remark(row, rows[previous], set_apart=index > previous + 1) or _is_summary(row, rows[:index], is_whole):
             start = previous + 1
@@ -41,6 +43,10 @@ def footer_start(rows: Sequence[_Row], is_whole: bool) -> int:
         shown = repr(next(cell.strip() for cell in first if cell.strip())[:40])
         which = f"{len(others) + 1} rows, from {shown} on" if others else f"row, {shown}"
         note(f"Left out the last {which}, as a total or remark below the table.")
+    elif filled and sum(len(row) > 2 for row in rows[filled[-1] + 1 :]) > 1:
+        # One such row may be a row of missing values, but a run of them is what a spreadsheet leaves.
+        note("Left out the empty rows below the table.")
+        return filled[-1] + 1
     return start
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from treewright._runtime.errors import TreewrightError, note
 from treewright.data.naming import names_an_index
 from treewright.data.parse_numbers import read_number
+from treewright.data.values import ABSENT_WORDS, BLANKS
 
 # How many rows at the top are looked at.
 TOP = 100
@@ -38,10 +39,29 @@ def find_header(rows: Sequence[Sequence[str]], header_row: int | None, expected:
     elif (index := header_row - 1) not in top:
         raise TreewrightError(f"Row {header_row} is empty, so it cannot be the header. Check --header-row.")
     names = [" ".join(cell.strip().splitlines()) for cell in rows[index]]
-    if _lacks_row_names(names, [rows[below] for below in top if below > index]):
+    below = [later for later in top if later > index]
+    if below and _holds_units(rows[below[0]], [rows[later] for later in below[1:6]]):
+        note(f"Row {below[0] + 1} holds the units of the columns, and was skipped.")
+        index = below[0]
+    elif _lacks_row_names(names, [rows[later] for later in below]):
         note("The header is one name short, so the first column was read as row names, as R writes them.")
         names.insert(0, "")
     return Header(names, index + 1)
+
+
+def _holds_units(row: Sequence[str], below: list[Sequence[str]]) -> bool:
+    """Whether it has a short word, such as kg or $, above some column of numbers, and no value anywhere."""
+    if len(below) < 3 or len(row) < 2:
+        return False
+    found = False
+    for cell, *cells in zip(map(str.strip, row), *below, strict=False):
+        if cell in BLANKS or cell.lower() in ABSENT_WORDS:
+            continue
+        is_above_numbers = any(_number(other) is not None for other in cells)
+        if _number(cell) is not None or len(cell) > 12 or not (is_above_numbers or cell[0] in "[("):
+            return False
+        found = True
+    return found
 
 
 def _lacks_row_names(names: list[str], below: list[Sequence[str]]) -> bool:

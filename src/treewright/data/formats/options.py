@@ -42,6 +42,8 @@ class ReadOptions:
     # One spelling or several, which become a tuple of trimmed text.
     missing: Any = ()
     first_year: int | None = None
+    # For a model of format 1 or 2, to which a workbook's durations, and times in the 1904 system, are dates.
+    legacy: bool = False
 
     def __post_init__(self) -> None:
         listed = (
