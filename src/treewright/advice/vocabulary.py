@@ -271,18 +271,22 @@ def _declared(declaration: Declaration) -> Column:
     if declaration.is_target and kind not in (Kind.NUMBER, Kind.CATEGORY, Kind.BOOLEAN):
         raise declaration.kind.error("A target is a category, a boolean or a number.")
     column = Column(name, Kind(kind), tuple(labels if kind == Kind.ORDERED else sorted(labels)))
-    for option, [(value, _), *_] in declaration.options:
+    for option, given in declaration.options:
+        value = given[0][0]
         if option.text == "offset" and kind == Kind.NUMBER and type(labels_of([value])[0]) is int:
             column = replace(column, offset=int(value.text))
         elif option.text == "decimal" and value.text in (".", ","):
             column = replace(column, decimal=value.text)
+        elif option.text == "missing":
+            column = replace(column, missing=tuple(word.text for word, _ in given))
         elif option.text == "format":
             column = replace(column, date_format=value.text)
         elif (option.text, value.text, kind) == ("unseen", "other", Kind.CATEGORY) and not declaration.is_target:
             column = with_categories(replace(column, has_other=True), labels)
         elif option.text != "costs" or not declaration.is_target:
             raise option.error(
-                'A column takes [offset WHOLE NUMBER], [decimal ","], [format "%d.%m.%Y"] and [unseen other].'
+                'A column takes [offset WHOLE NUMBER], [decimal ","], [format "%d.%m.%Y"], [missing "ND"] and'
+                " [unseen other]."
             )
     return column
 

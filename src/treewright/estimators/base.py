@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
-from treewright.data.make_table import make_table, table_for
+from treewright.data.make_table import make_table, table_for, validation_table
 from treewright.data.table import Table
 from treewright.evaluation.leakage import note_leaks_at_roots
 from treewright.learners.base import Learner
@@ -74,7 +74,7 @@ class Estimator(BaseEstimator):
         warn_of_column_vector(y)
         learner = self._make_learner()
         table = make_table(X, y, task=self._task, sample_weight=sample_weight, **learner.table_settings())
-        validation = None if X_val is None else table_for(table.schema, X_val, y_val)
+        validation = None if X_val is None else validation_table(table, X_val, y_val)
         self._fit_table(learner, table, validation)
         self.model_ = recorded(self.model_, learner, table, validation)
         note_leaks_at_roots(self.model_, table)
