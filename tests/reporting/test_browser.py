@@ -199,7 +199,6 @@ def test_the_form_reads_numbers_as_the_command_does(show, decimal):
         "1,2,3",
         "1.2.3",
         "$",
-        "-",
         "12 kg",
         "$$5",
         "0x10",

@@ -61,6 +61,7 @@ def _column(column: Column) -> dict[str, Any]:
         "kind": column.kind.value,
         "offset": str(column.offset),
         "decimal": column.decimal,
+        "legacy": column.legacy,
     }
 
 

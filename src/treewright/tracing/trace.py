@@ -7,7 +7,7 @@ from typing import Any
 
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.observers import observing
-from treewright.data.make_table import make_table, table_for
+from treewright.data.make_table import make_table, validation_table
 from treewright.data.table import Table
 from treewright.genetic.checks import check_whole
 from treewright.learners.base import Learner, learner_of
@@ -79,7 +79,7 @@ def _tables(
     if (X_val is None) != (y_val is None):
         raise TreewrightError("X_val and y_val go together. Pass both, or neither.")
     table = make_table(X, y, task=task, sample_weight=sample_weight, **learner.table_settings())
-    return table, None if X_val is None else table_for(table.schema, X_val, y_val)
+    return table, None if X_val is None else validation_table(table, X_val, y_val)
 
 
 def _trace_other(given: Any, X: Any, y: Any, bounds: Bounds, options: dict[str, Any]) -> Trace:

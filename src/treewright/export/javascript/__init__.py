@@ -5,7 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 from treewright.data.schema import Column, Label
-from treewright.data.values import ABSENT_WORDS, BLANKS
+from treewright.data.values import ABSENT_WORDS, BLANKS, numbers_among
 from treewright.export.javascript.payload import model_data
 from treewright.export.plan import collector_paused, refuse_cases
 from treewright.export.spellings import missing_spellings, number_spellings, other_spellings
@@ -53,6 +53,8 @@ def _label(label: Label) -> str:
 
 def _column(column: Column, index: int, position: int) -> dict[str, Any]:
     found: dict[str, Any] = {"name": column.name, "index": index, "position": position, "kind": column.kind.value}
+    if column.missing:
+        found["absent"] = [*column.missing, *map(float, numbers_among(column.missing))]
     if not column.categories:
         # As text, since a number cannot hold it.
         return found | {"offset": str(column.offset)} if column.offset else found

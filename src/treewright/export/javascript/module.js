@@ -57,6 +57,8 @@ const READERS = {
 
 function encodeCell(column, cell) {
   if (cell === null || cell === undefined || Number.isNaN(cell.valueOf())) return NaN;
+  const given = column.absent && trimmed(String(cell));
+  if (column.absent?.some((absent) => absent === given || absent === numberOf(given))) return NaN;
   if (typeof cell === "number" && column.kind === "number" && !column.offset) return cell;
   const isLarge = Number.isInteger(cell) && !Number.isSafeInteger(cell);
   const text = cell instanceof Date ? cell.toISOString() : trimmed(String(isLarge ? BigInt(cell) : cell));

@@ -7,6 +7,7 @@ from typing import Any
 
 from treewright.data.parse_dates import DAY
 from treewright.data.schema import Column, Kind
+from treewright.data.values import numbers_among
 from treewright.export.plan import collector_paused, plan_of
 from treewright.export.python import prelude
 from treewright.export.python.functions import INDENT, Functions
@@ -41,7 +42,7 @@ _REGRESSOR = '''def predict(row):
     """The predicted number."""
     return _scores(_read(row))[0]'''
 
-_HELPERS = ("_number", "_text", "_code", "_moment", "_time", "_sum", "_add", "_softmax", "_exp")
+_HELPERS = ("_unless", "_number", "_text", "_code", "_moment", "_time", "_sum", "_add", "_softmax", "_exp")
 
 
 @collector_paused()
@@ -88,7 +89,7 @@ def _reader(model: Model, ranked: dict[int, str]) -> tuple[str, str]:
     lines.append("x = {}")
     for index in model.used_columns:
         column = schema.columns[index]
-        helper, arguments = _reading(column)
+        helper, arguments = _reading(column, schema.exact_singles[index])
         if column.categories:
             tables.append(f"_CATEGORIES_{index} = {{{', '.join(map(repr, column.categories))}}}")
             arguments = [f"_CATEGORIES_{index}"]
@@ -98,20 +99,24 @@ def _reader(model: Model, ranked: dict[int, str]) -> tuple[str, str]:
             if column.has_other:
                 arguments.append(f"unseen={column.categories[-1]!r}")
                 arguments += [f"missing={tuple(missing_spellings(column))!r}"] * (helper == "_text")
-        lines.append(f"x[{column.name!r}] = {helper}({', '.join([f'row[{column.name!r}]', *arguments])})")
+        cell = f"row[{column.name!r}]"
+        if column.missing:
+            cell = f"_unless({cell}, {{{', '.join(map(repr, (*column.missing, *numbers_among(column.missing))))}}})"
+        lines.append(f"x[{column.name!r}] = {helper}({', '.join([cell, *arguments])})")
         if index in ranked:
             tables.append(f"_RANKS_{index} = {column.codes!r}")
             lines.append(f"x[{ranked[index]!r}] = _RANKS_{index}.get(x[{column.name!r}], MISSING)")
     return f"\n{INDENT}".join([*lines, "return x"]), "\n".join(tables)
 
 
-def _reading(column: Column) -> tuple[str, list[str]]:
+def _reading(column: Column, exact_singles: bool) -> tuple[str, list[str]]:
     """The helper that reads a column, and its further arguments."""
     if column.categories:
         return "_text" if isinstance(column.categories[0], str) else "_code", []
     if column.kind is Kind.TIME:
-        return "_time", []
+        return "_time", ["in_utc=False"] * column.legacy
     if column.kind is Kind.NUMBER:
-        return "_number", [f"offset={column.offset}"] * bool(column.offset) + ["decimal=','"] * (column.decimal == ",")
+        arguments = [f"offset={column.offset}"] * bool(column.offset) + ["decimal=','"] * (column.decimal == ",")
+        return "_number", arguments + ["exact=True"] * exact_singles
     form = [f"form={column.date_format!r}"] * ("%" in column.date_format)
     return "_moment", [f"unit={DAY:_}"] * (column.kind is Kind.DATE) + form

@@ -68,7 +68,9 @@ def check_sql(
         if types[place] == _SINGLE_TYPES.get(key):
             # Some drivers widen these, and others give what the engine prints.
             singles = np.array(X[column.name], np.float32)
-            X[column.name] = (singles if were_single(thresholds[index]) else singles.astype(str)).astype(float).tolist()
+            X[column.name] = (
+                (singles if were_single(thresholds[index], column) else singles.astype(str)).astype(float).tolist()
+            )
     results = [row[len(tested) :] for row in rows]
     if found := result_differences(model, X or np.zeros((len(rows), model.schema.n_inputs)), results, outputs):
         n_wrong = len({difference.row for difference in found})

@@ -14,6 +14,10 @@ function encode(column, typed) {
   // Only a number that is impossible under the column's own decimal mark is read with the other.
   const number = plainNumber(text, column.decimal) ?? (/[.,]/.test(text) ? plainNumber(text, OTHER_MARK[column.decimal]) : null);
   if (number === null) throw new RangeError(`a number such as 1250${column.decimal}5`);
+  if (text.includes("%") && !column.legacy) {
+    const [digits, exponent = 0] = number.toLowerCase().split("e");
+    return Number(`${digits}e${exponent - 2}`);
+  }
   if (column.offset === "0") return Number(number);
   if (!/^[-+]?\d+$/.test(number)) throw new RangeError("a whole number");
   return Number(BigInt(number) - BigInt(column.offset));
