@@ -11,6 +11,10 @@ UTC = dt.UTC
 ABSENT = {"null": None, "undefined": None, "NaN": None, "''": "", "' NA '": " NA ", "'?'": "?"}
 # Each column, and cells as JavaScript and as Python write them.
 CELLS = [
+    (
+        Column("x", Kind.TIME),
+        {f"'{time}'": time for time in ("14:30+05:00", "02:00:00+05:00", "09:30Z", "22:00-03:00")},
+    ),
     (Column("x"), {"1": 1, "' 1.5 '": " 1.5 ", "'1e3'": "1e3", "true": True, "2n": 2, "-Infinity": -float("inf")}),
     (Column("x", offset=2**60), {f"{2**60 + 1}n": 2**60 + 1, f"'{2**60 + 2}'": 2**60 + 2, "2 ** 60": 2.0**60}),
     (

@@ -152,6 +152,16 @@ def test_moments_with_a_zone_are_read_in_utc_whatever_the_session(dialect, kind)
 
 
 @in_each_database
+def test_times_of_day_with_a_zone_are_read_in_utc_whatever_the_session(dialect):
+    model = model_of(Column("x", Kind.TIME), Interval(0, high=12 * 3600e6))
+    first = [] if dialect == "sqlite" else ["SET TIME ZONE 'Asia/Tokyo'"]
+    zoned = "14:30:00+05:00", "02:00:00+05:00", "22:00:00-03:00", "17:00:00.000001+05:00"
+    for declaration, cells in (("TIMETZ", zoned), ("TEXT", zoned), ("TIME", ("12:00:00", "12:00:01"))):
+        found = predictions(model, dialect, declaration, *map(repr, cells), first=first)
+        assert found == model.predict({"x": list(cells)}).tolist() == ["passes", "above"] * (len(cells) // 2)
+
+
+@in_each_database
 def test_kept_columns_a_qualified_table_and_an_input_called_prediction(dialect):
     model = model_of(Column("prediction"), Interval(0, high=1.9))
     table = '"my ""sales"."a.b; --"'

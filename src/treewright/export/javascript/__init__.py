@@ -4,7 +4,7 @@ import json
 from importlib.resources import files
 from typing import Any
 
-from treewright.data.schema import Column, Label
+from treewright.data.schema import Column, Kind, Label
 from treewright.data.values import ABSENT_WORDS, BLANKS, numbers_among
 from treewright.export.javascript.payload import model_data
 from treewright.export.plan import collector_paused, refuse_cases
@@ -55,6 +55,8 @@ def _column(column: Column, index: int, position: int) -> dict[str, Any]:
     found: dict[str, Any] = {"name": column.name, "index": index, "position": position, "kind": column.kind.value}
     if column.missing:
         found["absent"] = [*column.missing, *map(float, numbers_among(column.missing))]
+    if column.kind is Kind.TIME and column.legacy:
+        found["legacy"] = True
     if not column.categories:
         # As text, since a number cannot hold it.
         return found | {"offset": str(column.offset)} if column.offset else found

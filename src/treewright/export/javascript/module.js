@@ -52,7 +52,8 @@ const READERS = {
     return Number(moment / DAY) - Number(moment % DAY < 0n);
   },
   datetime: (text) => Number(momentOf(text)),
-  time: microsecondsOf,
+  time: (text, { legacy }) =>
+    legacy || !/:.*[-+Z]/.test(text) ? microsecondsOf(text) : Number(momentOf(`1970-01-02T${text}`) % DAY),
 };
 
 function encodeCell(column, cell) {

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from treewright._runtime.errors import TreewrightError
+from treewright.data.parse_dates import DAY
 from treewright.data.schema import Column, Kind, Label
 from treewright.data.values import ABSENT_WORDS, BLANKS
 
@@ -57,6 +58,8 @@ class Dialect:
     is_single = ""
     # Days or microseconds, as `Kind` says.
     moments: ClassVar[Mapping[Kind, str]]
+    # Where casting to TIME would drop a zone: a test for one, and the microseconds from a midnight in UTC.
+    zoned_time: ClassVar[tuple[str, str] | None] = None
 
     def name(self, name: str) -> str:
         return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
@@ -136,4 +139,8 @@ class Dialect:
                 f"{self.title} has no type for a time of day, which the model tests in {column.name!r}."
                 " Fit on seconds since midnight instead."
             )
-        return f"CAST({self.moments[column.kind].format(x=cell)} AS {self.double})"
+        moment = self.moments[column.kind]
+        if column.kind is Kind.TIME and self.zoned_time and not column.legacy:
+            has_zone, in_utc = self.zoned_time
+            moment = f"CASE WHEN {has_zone}\n  THEN MOD({in_utc} + {DAY}, {DAY})\n  ELSE {moment} END"
+        return f"CAST({moment.format(x=cell)} AS {self.double})"

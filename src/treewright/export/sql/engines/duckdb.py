@@ -23,6 +23,10 @@ class DuckDB(Dialect):
         Kind.DATETIME: _DUCKDB_MICROSECONDS,
         Kind.TIME: "EPOCH_US(DATE '1970-01-01' + CAST({x} AS TIME))",
     }
+    zoned_time = (
+        "REGEXP_MATCHES(CAST({x} AS TEXT), '^ *[0-9]+:[0-9:. ]+[-+Z]')",
+        "EPOCH_US(CAST('1970-01-01 ' || CAST(CAST(CAST({x} AS TEXT) AS TIMETZ) AS TEXT) AS TIMESTAMPTZ))",
+    )
     name_key = SQLite.name_key
 
     def read_number(self, cell: str, widen: bool = False) -> str:

@@ -18,6 +18,10 @@ class PostgreSQL(Dialect):
         Kind.DATETIME: "ROUND(EXTRACT(EPOCH FROM {x}) * 1000000)",
         Kind.TIME: "ROUND(EXTRACT(EPOCH FROM CAST({x} AS TIME)) * 1000000)",
     }
+    zoned_time = (
+        "CAST({x} AS TEXT) ~ '^ *[0-9]+:[0-9:. ]+[-+Z]'",
+        "ROUND(CAST(EXTRACT(EPOCH FROM CAST(CAST({x} AS TEXT) AS TIMETZ)) AS NUMERIC) * 1000000)",
+    )
 
     def name_key(self, name: str) -> str:
         return name.encode()[:63].decode(errors="ignore")
