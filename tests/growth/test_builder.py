@@ -8,7 +8,8 @@ import treewright as tw
 from tests.growth.naive import drawn_table
 from treewright._runtime import jit
 from treewright.growth.exact import builder
-from treewright.growth.exact.builder import Growth, grow
+from treewright.growth.exact.builder import grow
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import rank_table
 from treewright.learners.c45 import C45
 from treewright.learners.cart import CART

@@ -7,7 +7,8 @@ from scipy.optimize import isotonic_regression
 
 from tests.monotone_tables import DIRECTIONS, assert_monotone, mixed_columns
 from treewright.data.make_table import make_table
-from treewright.growth.exact.builder import Growth, grow
+from treewright.growth.exact.builder import grow
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import rank_table
 from treewright.growth.monotone import keep_order
 

@@ -6,7 +6,8 @@ import pytest
 import treewright as tw
 from tests.growth.naive import best_gains, drawn_table
 from treewright.data.ranks import rank_columns
-from treewright.growth.exact.builder import Growth, grow
+from treewright.growth.exact.builder import grow
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import rank_table
 from treewright.growth.thresholds import CLOCK, DECIMAL, WHOLE, short_threshold
 from treewright.pruning.losses import training_loss

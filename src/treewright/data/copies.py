@@ -82,10 +82,10 @@ def _chance_of_equal_rows(
     commonness = np.zeros(len(sample))
 
     def chance_in(values: Array, is_nominal: bool = False) -> Array:
-        levels, codes = np.unique(values, return_inverse=True)
-        _, cells, sizes = np.unique(classes * len(levels) + codes, return_inverse=True, return_counts=True)
+        codes, level_sizes = _numbered(values)
+        cells, sizes = _numbered(classes * len(level_sizes) + codes)
         commonness[:] += np.log(sizes)[cells]
-        is_measured = not is_nominal and len(levels) > max(_FEW_VALUES, _SHARE_OF_A_MEASUREMENT * len(values))
+        is_measured = not is_nominal and len(level_sizes) > max(_FEW_VALUES, _SHARE_OF_A_MEASUREMENT * len(values))
         return np.bincount(classes, sizes[cells] - is_measured) / n_pairs
 
     chance = np.ones(len(n_pairs))
@@ -102,6 +102,14 @@ def _chance_of_equal_rows(
         if not table.schema.is_classification:
             chance *= chance_in(distinct.strata[sample])
     return chance, commonness
+
+
+def _numbered(values: Array) -> tuple[Array, Array]:
+    """Each value's place among the distinct ones, and how many there are of each. Counting is quicker than sorting."""
+    if values.dtype.kind not in "iu" or values.min() < 0 or values.max() > 4 * len(values):
+        return np.unique(values, return_inverse=True, return_counts=True)[1:]
+    sizes = np.bincount(values)
+    return (np.cumsum(sizes > 0) - 1).take(values), sizes[sizes > 0]
 
 
 def _rate_if_settled(table: Table, ranks: Array, distinct: DistinctRows, counts: Array, sample: Array) -> float:

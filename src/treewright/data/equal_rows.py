@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright._runtime.jit import kernel
 from treewright.data.ranks import category_counts, rank_columns
 from treewright.data.row_hashes import mix
 from treewright.data.table import Table
 
 _BLOCK_ROWS = 1 << 14
 _WEIGHT_STEPS = 1 << 20
+# Odd and large, so that rows which differ only in target do not crowd together in the hash table.
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ def distinct_rows(table: Table, ranks: Array) -> DistinctRows:
     # Rows of an unknown class, -1, come after the others.
     n_classes = table.schema.n_outputs + 1
     targets = (table.target % n_classes).astype(np.uint32) if table.schema.is_classification else rank_of(table.target)
-    rows, of_row = _first_of_equals(value_keys + targets)
+    rows, of_row = _first_of_equals(value_keys + targets * _STRIDE)
     weights = _total_weights(table.weights, of_row, len(rows))
 
     strata = targets[rows]
@@ -95,10 +98,24 @@ def _first_of_equals(keys: Array) -> tuple[Array, Array]:
     ordered, rows = np.sort(keys), np.arange(len(keys))
     if (ordered[1:] != ordered[:-1]).all():
         return rows, rows
-    of_row = np.unique(keys, return_inverse=True)[1]
-    first = np.empty(of_row.max() + 1, np.int64)
-    first[of_row[::-1]] = rows[::-1]
-    return first, of_row
+    n_distinct = np.count_nonzero(ordered[1:] != ordered[:-1]) + 1
+    first = np.empty(n_distinct, np.int64)
+    _number_keys(keys.view(np.int64), np.full(2 << int(n_distinct).bit_length(), -1, np.int32), first, rows)
+    return first, rows
+
+
+@kernel
+def _number_keys(keys: Array, slots: Array, first: Array, of_row: Array) -> None:
+    """Number hashes in order of appearance. `slots` is an open hash table, whose size is a power of two."""
+    count = 0
+    for row in range(len(keys)):
+        slot = keys[row] & len(slots) - 1
+        while slots[slot] >= 0 and keys[first[slots[slot]]] != keys[row]:
+            slot = slot + 1 & len(slots) - 1
+        if slots[slot] < 0:
+            slots[slot], first[count] = count, row
+            count += 1
+        of_row[row] = slots[slot]
 
 
 def _total_weights(weights: Array, of_row: Array, n_distinct: int) -> Array:

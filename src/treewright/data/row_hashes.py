@@ -3,10 +3,11 @@
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright._runtime.threads import thread_map
 from treewright.data.table import Table
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_BLOCK_CELLS = 1 << 16
+_BLOCK_CELLS = 1 << 17
 
 
 def mix(keys: Array) -> Array:
@@ -16,18 +17,21 @@ def mix(keys: Array) -> Array:
     return keys ^ (keys >> np.uint64(29))
 
 
-@np.errstate(over="ignore")
-def cell_digests(values: Array, first: int = 0) -> Array:
+def cell_digests(values: Array, first: int = 0, n_jobs: int | None = 1) -> Array:
     """For each row, a sum over its cells, which stand from column `first` on. Either kind of float gives the same."""
     factors = np.full(first + values.shape[1], _ODD).cumprod()[first:]
     digests, step = np.empty(len(values), np.uint64), _BLOCK_CELLS // (len(factors) + 1) + 1
-    for start in range(0, len(values), step):
+
+    @np.errstate(over="ignore")
+    def digest_block(start: int) -> None:
         cells = values[start : start + step].astype(np.float32)
         # NaN and zero each have several forms in bits.
         cells += 0
         if np.isnan(cells.min(initial=0)):
             np.fmin(cells, np.inf, out=cells)
         digests[start : start + step] = np.einsum("ij,j->i", cells.view(np.uint32), factors)
+
+    thread_map(digest_block, range(0, len(values), step), n_jobs if len(values) > 8 * step else 1)
     return digests
 
 

@@ -152,7 +152,7 @@ def _units(weights: Array, distinct: DistinctRows, counts: Array, by_weight: boo
         return Units(keys, distinct.rows, strata, counts, weights)
     if by_weight:
         return Units(distinct.keys, np.arange(len(counts)), distinct.strata, counts, weights, distinct.of_row)
-    rows = np.lexsort((weights, distinct.of_row)) if np.ptp(weights) else distinct.of_row.argsort()
+    rows = np.lexsort((weights, distinct.of_row)) if np.ptp(weights) else _in_order_of(distinct.of_row)
     owners, ones = distinct.of_row[rows], np.ones(counts.sum(), np.int64)
     if len(ones) == len(rows):
         return Units(distinct.keys[distinct.of_row], rows, distinct.strata[distinct.of_row], ones, weights)
@@ -161,6 +161,11 @@ def _units(weights: Array, distinct: DistinctRows, counts: Array, by_weight: boo
     of_row[rows] = (counts.cumsum() - counts)[owners] + place // (distinct.sizes // counts)[owners]
     keys, strata = np.repeat(distinct.keys, counts), np.repeat(distinct.strata, counts)
     return Units(keys, np.arange(len(ones)), strata, ones, weights, of_row)
+
+
+def _in_order_of(owners: Array) -> Array:
+    """A stable argsort, as a plain sort of (owner, row) pairs, which is several times quicker."""
+    return np.sort(owners << 32 | np.arange(len(owners))) & (1 << 32) - 1
 
 
 def _joined_groups(table: Table, ranks: Array) -> Array | None:

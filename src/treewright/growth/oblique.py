@@ -6,7 +6,8 @@ import numpy as np
 
 from treewright._runtime.arrays import Array, frozen
 from treewright.data.ranks import rank_columns
-from treewright.growth.exact.builder import Builder, Frontier, Growth
+from treewright.growth.exact.builder import Builder, Frontier
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked
 from treewright.growth.exact.records import (
     CHARGE,
@@ -21,6 +22,7 @@ from treewright.growth.exact.records import (
     NODE_KIND,
     START,
     Fragment,
+    Scratch,
 )
 from treewright.growth.hyperplanes import SAMPLE_ROWS, PlaneScratch, find_planes
 from treewright.growth.thresholds import DECIMAL, short_thresholds
@@ -57,14 +59,14 @@ class ObliqueBuilder(Builder):
         )
         super().__init__(replace(ranked, data=wider), growth, weights, seed, by_level=True)
 
-    def advance(self, frontier: Frontier, budget: int) -> tuple[Frontier, Fragment]:
+    def advance(self, frontier: Frontier, budget: int, searched: Scratch | None = None) -> tuple[Frontier, Fragment]:
         waiting, n_rows, plane_column = frontier.waiting, self.ranked.data.n_rows, len(self._n_ranks) - 1
         n_terms, terms, coefficients, sums = self._find_planes(frontier)
         ranks, n_ranks = rank_columns(sums[:, np.newaxis], np.zeros(1, np.int64))
         self._ranks[-n_rows:], self._n_ranks[-1] = ranks[0], n_ranks[0]
         waiting[:, CONSTANT] &= ~(1 << min(plane_column, 62))
         waiting[:, CHARGE] = _BITS_FOR_A_TERM * n_terms
-        left, fragment = super().advance(frontier, budget)
+        left, fragment = super().advance(frontier, budget, searched)
         nodes = fragment.nodes
         chosen = np.flatnonzero((nodes[:, COLUMN] == plane_column) & (nodes[:, NODE_KIND] == THRESHOLD))
         if len(chosen):

@@ -55,13 +55,10 @@ def _shorten(low: Array, high: Array, roundings: Array, thresholds: Array) -> No
         thresholds[index] = short_threshold(low[index], high[index], roundings[index])
 
 
-def observed_thresholds(values: Array, columns: Array, low: Array, high: Array) -> Array:
+def observed_thresholds(column: Array, low: Array, high: Array) -> Array:
     """C4.5's thresholds: the largest value in the whole column that is not above the midpoint."""
     # The margin counts 0.2 as the midpoint of 0.1 and 0.3, whichever way the sum rounds.
     middle = low / 2 + high / 2 + (high * 1e-9 - low * 1e-9)
     middle = np.clip(middle, low, np.nextafter(high, -np.inf))
-    thresholds = np.empty(len(columns))
-    for column in set(columns.tolist()):
-        mine, ordered = columns == column, np.sort(values[:, column]).astype(np.float64, copy=False)
-        thresholds[mine] = ordered[ordered.searchsorted(middle[mine], side="right") - 1]
-    return thresholds
+    ordered = np.sort(column).astype(np.float64, copy=False)
+    return ordered[ordered.searchsorted(middle, side="right") - 1]

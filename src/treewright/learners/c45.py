@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from treewright._runtime.arrays import Array
 from treewright.data.table import Table
-from treewright.growth.exact.builder import Growth
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked
 from treewright.learners.base import settings
 from treewright.learners.trees import PrunedTreeLearner, leaf_size_setting, pruning_setting

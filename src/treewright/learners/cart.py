@@ -1,7 +1,7 @@
 """Classification and regression trees, after Breiman, Friedman, Olshen and Stone."""
 
 from treewright.data.table import Table
-from treewright.growth.exact.builder import Growth
+from treewright.growth.exact.policy import Growth
 from treewright.learners.base import one_of, setting, settings
 from treewright.learners.trees import PrunedTreeLearner, pruning_setting
 

@@ -1,7 +1,7 @@
 """Quinlan's ID3."""
 
 from treewright.data.table import Table
-from treewright.growth.exact.builder import Growth
+from treewright.growth.exact.policy import Growth
 from treewright.learners.base import settings
 from treewright.learners.trees import PrunedTreeLearner
 

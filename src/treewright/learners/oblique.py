@@ -2,7 +2,7 @@
 
 from treewright._runtime.arrays import Array
 from treewright.data.table import Table
-from treewright.growth.exact.builder import Growth
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked
 from treewright.growth.gradient.losses import Loss
 from treewright.growth.oblique import ObliqueBuilder

@@ -24,7 +24,7 @@ _PLAIN = (str, int, float, bool, type(None))
 
 def recorded(model: AnyModel, learner: Learner, table: Table, validation: Table | None = None) -> AnyModel:
     """The model that the learner made of these tables, with its provenance."""
-    provenance = provenance_of(learner, Deferred.of(table, summarised=True))
+    provenance = provenance_of(learner, Deferred.of(table, summarised=True, n_jobs=learner.n_jobs))
     if validation is not None and _reads_validation(learner):
         provenance = provenance.after("pruned", validation)
     return replace(model, provenance=provenance)

@@ -7,6 +7,8 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar
 
+import numpy as np
+
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, note
 from treewright._runtime.observers import observer
@@ -14,7 +16,8 @@ from treewright._runtime.progress import progress
 from treewright._runtime.threads import thread_map
 from treewright.data.schema import Schema
 from treewright.data.table import Table
-from treewright.growth.exact.builder import Growth, grow
+from treewright.growth.exact.builder import grow
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked, rank_table
 from treewright.learners.base import FRACTION, Allowed, ClassWeighted, either, number, one_of, setting, settings, whole
 from treewright.model.tree import Tree
@@ -100,6 +103,12 @@ def charged(growth: Growth, table: Table) -> Growth:
     return replace(growth, cut_cost=charge, min_gain=growth.min_gain or -math.inf)
 
 
+def _on_distinct_rows(ranked: Ranked) -> Array | None:
+    """Weights under which one row stands for all its equals. They give the same tree, sooner."""
+    distinct = ranked.observations.distinct
+    return np.bincount(distinct.rows, distinct.weights, len(ranked.table)) if distinct.has_repeats else None
+
+
 def _count_columns(wanted: float | str | None, schema: Schema) -> int | None:
     n_columns = len(schema.columns)
     if wanted == "auto":
@@ -130,7 +139,9 @@ class TreeLearner(Limited):
                 f"{type(self).__name__.replace('C45', 'C4.5')} counts weights and copies as rows, so it takes this"
                 " table for more evidence than it is, and may fit noise. The default tree and CART allow for that."
             )
-        return self.learn_ranked(ranked, None, validation)
+        holds_rows_out = getattr(self, "pruning", None) not in (None, "error-based")
+        weights = _on_distinct_rows(ranked) if may_inflate and not holds_rows_out and not observer("grown") else None
+        return self.learn_ranked(ranked, weights, validation)
 
     @abstractmethod
     def learn_ranked(self, ranked: Ranked, weights: Array | None, validation: Table | None = None) -> Tree:

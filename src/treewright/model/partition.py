@@ -9,17 +9,24 @@ _LEAST_SHARE = 1e-6
 
 
 @inline_helper
+def side_of(left: int, right: int, branch: int) -> int:
+    """The index `left` for branch 0 and `right` for branch 1, without a jump that would often be mispredicted."""
+    return unsigned(left + ((right - left) & -branch))
+
+
+@inline_helper
 def partition_in_two(rows: Array, weights: Array, branches: Array, spare_rows: Array, spare_weights: Array) -> int:
-    """Put branch 0's rows first, in order, and return their number. Writing to both sides avoids a jump."""
-    n_left = n_right = 0
+    """Put branch 0's rows first, in order, and return their number."""
+    n_left = len(rows)
     for position in range(len(rows)):
-        row, weight, branch = rows[position], weights[position], branches[position]
-        rows[unsigned(n_left)], weights[unsigned(n_left)] = row, weight
-        spare_rows[unsigned(n_right)], spare_weights[unsigned(n_right)] = row, weight
-        n_left, n_right = n_left + 1 - branch, n_right + branch
-    for position in range(n_right):
-        rows[unsigned(n_left + position)] = spare_rows[position]
-        weights[unsigned(n_left + position)] = spare_weights[position]
+        n_left -= branches[position]
+        spare_rows[position], spare_weights[position] = rows[position], weights[position]
+    left, right = 0, n_left
+    for position in range(len(rows)):
+        branch = branches[position]
+        place = side_of(left, right, branch)
+        rows[place], weights[place] = spare_rows[position], spare_weights[position]
+        left, right = left + 1 - branch, right + branch
     return n_left
 
 

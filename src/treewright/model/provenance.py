@@ -62,13 +62,13 @@ class Deferred:
         self._source, self._rows = source, rows
 
     @classmethod
-    def of(cls, table: Table, summarised: bool = False) -> "Deferred":
+    def of(cls, table: Table, summarised: bool = False, n_jobs: int | None = 1) -> "Deferred":
         if table.values.size <= _CELLS_TO_DEFER:
             # The table may be the user's own memory.
             arrays = table.values.copy("K"), table.target.copy(), table.weights.copy()
             copy = Table(table.schema, *arrays, unread=table.unread)
             return cls(partial(TableRecord.of, copy, summarised), (len(copy), copy))
-        parts = _parts(table)
+        parts = _parts(table, n_jobs)
         record = partial(TableRecord.of_parts, *parts, summarised)
         is_light = len(table) > MOST_ROWS and parts[-1].values.size <= _CELLS_TO_DEFER
         return cls(record, (len(table), parts[-1])) if is_light else cls(record())
@@ -176,12 +176,13 @@ def sample_of(table: Table) -> Table:
     return table.take(np.sort(np.random.default_rng(0).choice(len(table), MOST_ROWS, replace=False, shuffle=False)))
 
 
-def _parts(table: Table) -> tuple[Hashed, int, float, Table]:
+def _parts(table: Table, n_jobs: int | None = 1) -> tuple[Hashed, int, float, Table]:
     """What `TableRecord.of_parts` needs, from the columns that were read."""
     if table.unread:
         columns = tuple(column for at, column in enumerate(table.schema.columns) if at not in table.unread)
         table = _under(table, Schema(columns, table.schema.target))
-    return Hashed.of(table, share_to_sample(len(table))), len(table), float(table.weights.sum()), sample_of(table)
+    hashed = Hashed.of(table, share_to_sample(len(table)), n_jobs)
+    return hashed, len(table), float(table.weights.sum()), sample_of(table)
 
 
 def _under(table: Table, schema: Schema) -> Table:

@@ -67,8 +67,8 @@ class Hashed(NamedTuple):
     digest: int
 
     @classmethod
-    def of(cls, table: Table, share: float) -> "Hashed":
-        cells = cell_digests(table.values)
+    def of(cls, table: Table, share: float, n_jobs: int | None = 1) -> "Hashed":
+        cells = cell_digests(table.values, n_jobs=n_jobs)
         whole = cells + target_digests(table)
         # A class says little about which row this is, and is often what must stay private.
         hashes = mix(~(cells if table.schema.is_classification else whole))

@@ -64,7 +64,9 @@ class _State(NamedTuple):
     counts: Array
     estimates: Array
     frames: Array
-    trial: Array  # the running estimate of a raised subtree, then room for one node's counts
+    runs: Array  # where its rows start and end
+    trial: Array  # the running estimate of a raised subtree, then the trial's number
+    trial_counts: Array  # the last trial that reached the leaf, then its counts there
     bounds: Array
     shares: Array
     decision: Array  # for a trace, else empty: the last decision's place, node and three estimates
@@ -77,28 +79,35 @@ def prune_by_errors(
     splits, n_classes = tree.splits, tree.schema.n_outputs
     weights = table.weights if weights is None else weights
     rows = np.flatnonzero(weights).astype(np.uint32)
+    values, labels = table.values, table.target
+    if 2 * len(rows) < len(table):
+        values, labels, weights = values[rows], labels[rows], weights[rows]
+        rows = np.arange(len(rows), dtype=np.uint32)
+    spreads = tree.spreads and bool(np.isnan(values.min(initial=0)))
     weights, n_rows, most_branches = weights[rows], len(rows), int(np.diff(splits.first_child).max())
     report = observer("estimated")
     state = _State(
         np.where(tree.is_leaf, -1, np.arange(tree.n_nodes)),
         np.zeros(tree.n_nodes * n_classes),
         np.zeros(tree.n_nodes),
-        np.zeros((tree.n_nodes + 2) * _FRAME_SIZE, np.int64),
-        np.zeros(1 + n_classes),
+        np.zeros((tree.n_nodes + 3) * _FRAME_SIZE, np.int64),
+        np.zeros(2 * tree.n_nodes, np.int64),
+        np.zeros(2),
+        np.zeros(tree.n_nodes * (1 + n_classes)),
         np.empty(most_branches, np.int64),
         np.empty(most_branches),
         np.full(5 if report else 0, -1.0),
     )
     state.frames[_END] = state.frames[_TOP] = n_rows
     factors = frozen(np.ones(n_classes) if tree.class_weight is None else tree.class_weight)
-    problem = splits, frozen(table.values), frozen(table.target, np.uint32), factors, tree.class_weight is not None
+    problem = splits, frozen(values), frozen(labels, np.uint32), factors, tree.class_weight is not None, spreads
     rule = (
         float(confidence),
         normal_quantile(confidence),
         sum(level.stop - level.start for level in tree.levels[:n_fixed_levels]),
     )
     spare = np.empty(n_rows, np.int32), np.empty(n_rows, np.uint32), np.empty(n_rows)
-    height, room = 1, 3 * n_rows if tree.spreads else 0
+    height, room = 1, 3 * n_rows if spreads else 0
     while height:
         checkpoint()
         if room > len(rows):
@@ -137,6 +146,7 @@ def _prune(
     labels: Array,
     factors: Array,
     class_weighted: bool,
+    spreads: bool,
     confidence: float,
     quantile: float,
     n_fixed: int,
@@ -149,22 +159,28 @@ def _prune(
     spare_weights: Array,
 ) -> tuple[int, int]:
     """Work through the stack of visits for a while. Returns its height, and the room for rows that it needs."""
-    standing, counts, estimates, frames, trial, bounds, shares, decision = state
+    standing, counts, estimates, frames, runs, trial, trial_counts, bounds, shares, decision = state
     n_classes, budget = len(factors), _ROWS_IN_A_CALL + 0
     while height and budget > 0:
         frame = frames[(height - 1) * _FRAME_SIZE :]
         place, start, end, top, step = frame[_PLACE], frame[_START], frame[_END], frame[_TOP], frame[_STEP]
         node, rows, weights = standing[place], all_rows[start:end], all_weights[start:end]
-        own = trial[1:] if step == _TRIAL else counts[place * n_classes :]
+        own = counts[place * n_classes :]
         budget -= len(rows) + 8
+        if step == _ENTER:
+            runs[2 * place], runs[2 * place + 1] = start, end
         if node < 0:
-            for label in range(n_classes):
-                own[label] = 0.0
+            tally = trial_counts[place * (1 + n_classes) + 1 :] if step == _TRIAL else own
+            if step != _TRIAL or trial_counts[place * (1 + n_classes)] != trial[1]:
+                trial_counts[place * (1 + n_classes)] = trial[1] if step == _TRIAL else 0.0
+                for label in range(n_classes):
+                    tally[label] = own[label] if step == _TRIAL and not spreads else 0.0
+            before = _estimate(tally, factors, confidence, quantile)[0] if step == _TRIAL else 0.0
             for position in range(len(rows)):
-                own[labels[rows[position]]] += weights[position]
-            estimate = _estimate(own, factors, confidence, quantile)[0]
+                tally[labels[rows[position]]] += weights[position]
+            estimate = _estimate(tally, factors, confidence, quantile)[0]
             if step == _TRIAL:
-                trial[0] += estimate
+                trial[0] += estimate - before
             else:
                 estimates[place] = estimate
             height -= 1
@@ -185,7 +201,13 @@ def _prune(
                     heaviest, most = child, weight
             as_leaf = _estimate(own, factors, confidence, quantile)[0]
             if step == _TRY_RAISING and standing[heaviest] >= 0 and place >= n_fixed:
-                frame[_STEP], trial[0], height = _DECIDE, 0.0, _push(frames, height, heaviest, start, end, top, _TRIAL)
+                # The subtree's own rows would end where they are, unless the others change how rows are spread.
+                own_start, own_end = (end, end) if spreads else (runs[2 * heaviest], runs[2 * heaviest + 1])
+                frame[_STEP], trial[0], trial[1] = _DECIDE, 0.0 if spreads else estimates[heaviest], trial[1] + 1
+                if start < own_start:
+                    height = _push(frames, height, heaviest, start, own_start, top, _TRIAL)
+                if own_end < end:
+                    height = _push(frames, height, heaviest, own_end, end, top, _TRIAL)
                 continue
             raised = trial[0] if step == _DECIDE else math.inf
             if len(decision):
@@ -201,9 +223,9 @@ def _prune(
 
         branches, any_spread, base = all_branches[: len(rows)], False, start
         for position in range(len(rows)):
-            branch = branch_of(splits, node, values, rows[position])
-            branches[position] = branch
-            any_spread |= branch == SPREAD
+            branches[position] = branch_of(splits, node, values, rows[position])
+        for position in range(len(rows)):
+            any_spread |= branches[position] == SPREAD
         if n_branches == 2 and not any_spread:
             bounds[0], bounds[1] = partition_in_two(rows, weights, branches, spare_rows, spare_weights), len(rows)
         else:

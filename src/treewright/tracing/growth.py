@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 
 from treewright._runtime.arrays import Array
-from treewright.growth.exact.builder import Growth
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked
 from treewright.growth.exact.replay import Candidate, NodeSearch, Replay
 from treewright.model.splits import MULTIWAY, THRESHOLD

@@ -6,7 +6,8 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.jit import kernel
-from treewright.data.table import Table
+from treewright._runtime.threads import thread_map
+from treewright.growth.exact.ranking import Ranked
 from treewright.growth.exact.records import (
     COLUMN,
     FIRST,
@@ -20,11 +21,13 @@ from treewright.growth.exact.records import (
     NODE_SIZE,
     Fragment,
 )
-from treewright.growth.thresholds import observed_thresholds, rounding_of, short_thresholds
+from treewright.growth.thresholds import observed_thresholds, short_thresholds
 from treewright.model.class_matrix import MOST_DENSE_CLASSES, ClassMatrix
 from treewright.model.leaves import LeafStatistics
 from treewright.model.splits import LEAF, THRESHOLD, Splits
 from treewright.model.tree import Tree
+
+_CUTS_IN_A_BLOCK = 1 << 14
 
 
 class Pieces:
@@ -78,13 +81,18 @@ def _append(array: Array, used: int, part: Array) -> Array:
 
 
 def assemble(
-    grown: Fragment, sparse_counts: list[ClassMatrix], table: Table, observed_rows: Array | None
+    grown: Fragment,
+    sparse_counts: list[ClassMatrix],
+    ranked: Ranked,
+    observed_rows: Array | None,
+    n_jobs: int | None = 1,
 ) -> tuple[Tree, Array]:
     """The tree, and for each of its nodes the number that it had in `grown`.
 
     Given `observed_rows`, thresholds are values that occur in them, as C4.5's are.
     """
-    schema, nodes, size = table.schema, grown.nodes, len(grown.nodes)
+    table, nodes, size = ranked.table, grown.nodes, len(grown.nodes)
+    schema = table.schema
     splits = Splits(
         np.empty(size, np.uint8),
         np.empty(size, np.int32),
@@ -98,17 +106,10 @@ def assemble(
     order, leaves, cuts = (
         np.empty(size, np.int32),
         np.empty(len(grown.figures), np.int32),
-        np.empty((4, size), np.int32),
+        np.empty((4, size // 2), np.intp),
     )
     n_nodes, n_cuts = _lay_out(nodes.reshape(-1), grown.items, splits, order, leaves, cuts)
-    cut_nodes, columns = cuts[0, :n_cuts], cuts[1, :n_cuts]
-    low, high = table.values[cuts[2:, :n_cuts], columns].astype(np.float64, copy=False)
-    if observed_rows is None:
-        roundings = np.array([rounding_of(column) for column in schema.columns], np.int64)
-        splits.threshold[cut_nodes] = short_thresholds(low, high, roundings[columns])
-    else:
-        values = table.values if len(observed_rows) == len(table) else table.values[observed_rows]
-        splits.threshold[cut_nodes] = observed_thresholds(values, columns, low, high)
+    _place_thresholds(splits.threshold, cuts[:, :n_cuts], ranked, observed_rows, n_jobs)
     if n_nodes < size:
         sizes = (n_nodes,) * 4 + (n_nodes + 1,) * 2 + (len(grown.items),) * 2
         splits = Splits(*(array[:length] for array, length in zip(splits, sizes, strict=True)))
@@ -120,6 +121,27 @@ def assemble(
         return Tree(schema, splits, LeafStatistics(counts.take(leaves)), table.class_weight), order[:n_nodes]
     figures = grown.figures.take(leaves, axis=0)
     return Tree(schema, splits, LeafStatistics(figures[:, :1], figures[:, 1:2], figures[:, 2])), order[:n_nodes]
+
+
+def _place_thresholds(
+    thresholds: Array, cuts: Array, ranked: Ranked, observed_rows: Array | None, n_jobs: int | None
+) -> None:
+    values = ranked.table.values
+
+    def place(part: Array) -> None:
+        nodes, columns = part[0], part[1]
+        low, high = values[part[2:], columns].astype(np.float64, copy=False)
+        if observed_rows is None:
+            thresholds[nodes] = short_thresholds(low, high, ranked.roundings[columns])
+        else:
+            observed = values[:, columns[0]] if len(observed_rows) == len(values) else values[observed_rows, columns[0]]
+            thresholds[nodes] = observed_thresholds(observed, low, high)
+
+    if observed_rows is None:
+        parts = [cuts[:, start : start + _CUTS_IN_A_BLOCK] for start in range(0, cuts.shape[1], _CUTS_IN_A_BLOCK)]
+    else:
+        parts = [cuts[:, cuts[1] == column] for column in set(cuts[1].tolist())]
+    thread_map(place, parts, n_jobs if len(values) > _CUTS_IN_A_BLOCK else 1)
 
 
 @kernel

@@ -91,8 +91,10 @@ def scan_edges(
 ) -> bool:
     """Try the cut at each edge up to `last`, and record one that beats the column's best. Says if any did."""
     if context.criterion == GINI and context.width == 2:
-        # Constant arguments let the compiler unroll the commonest case.
+        # Constant arguments let the compiler unroll the commonest cases.
         return _scan(sums, cuts, found, logs, context, base, last, n_routes, GINI, 2)
+    if context.criterion == SQUARED_ERROR:
+        return _scan(sums, cuts, found, logs, context, base, last, n_routes, SQUARED_ERROR, 3)
     return _scan(sums, cuts, found, logs, context, base, last, n_routes, context.criterion, context.width)
 
 
@@ -109,7 +111,7 @@ def _scan(
     criterion: int,
     width: int,
 ) -> bool:
-    record, tolerance, min_leaf = context.record, context.tolerance, context.min_leaf
+    record, tolerance = context.record, context.tolerance
     best_gain, best_cut = found[record + GAIN], found[record + CUT]
     best_route, best_left, best_right, n_cuts = -1, 0.0, 0.0, 0
     for route in range(n_routes):
@@ -120,11 +122,7 @@ def _scan(
         for edge in range(base + (start != ZERO), last + 1):
             left_terms, left = measure(sums, edge, start, criterion, width, logs)
             right_terms, right = measure(sums, end, edge, criterion, width, logs)
-            if left < context.min_weight or right < context.min_weight:
-                continue
-            if context.class_weighted and (
-                min(real_weight(sums, edge, start, width), real_weight(sums, end, edge, width)) < min_leaf
-            ):
+            if not is_allowed(sums, context, edge, start, end, left, right):
                 continue
             n_cuts += 1
             gain = (
@@ -138,6 +136,17 @@ def _scan(
     if best_route >= 0:
         record_cut(found, context, n_routes, best_gain, best_cut, best_route, best_left, best_right)
     return best_route >= 0
+
+
+@inline_helper
+def is_allowed(sums: Array, context: Context, edge: int, start: int, end: int, left: float, right: float) -> bool:
+    """Whether both sides of a cut, which have these weights, are large enough."""
+    if left < context.min_weight or right < context.min_weight:
+        return False
+    return not context.class_weighted or (
+        min(real_weight(sums, edge, start, context.width), real_weight(sums, end, edge, context.width))
+        >= context.min_leaf
+    )
 
 
 @inline_helper

@@ -3,10 +3,12 @@
 import math
 
 from treewright._runtime.arrays import Array
-from treewright._runtime.jit import inline_helper
-from treewright.growth.exact.criteria import purity, x_log_x
+from treewright._runtime.jit import helper, inline_helper, unsigned
+from treewright.growth.exact.criteria import is_allowed, purity, x_log_x
+from treewright.growth.exact.histograms import bin_of
 from treewright.growth.exact.records import (
     BRANCH_TERMS,
+    FIRST_EDGE,
     FOUND_SIZE,
     GAIN,
     KIND,
@@ -14,6 +16,7 @@ from treewright.growth.exact.records import (
     MISSING,
     N_CUTS,
     RIGHT_WEIGHT,
+    TOTAL,
     ZERO,
     Context,
     Data,
@@ -27,12 +30,42 @@ C45_TOLERANCE = 1e-6
 
 
 @inline_helper
-def c45_min_leaf(ranks: Array, rows: Array, weights: Array, n_classes: int) -> float:
+def c45_min_leaf(keys: Array, weights: Array, n_classes: int) -> float:
     """The least weight on either side of a threshold: a tenth of the known rows for each class, up to 25."""
     known = 0.0
-    for position in range(len(rows)):
-        known += weights[position] if ranks[rows[position]] else 0.0
-    return min(0.1 * known / n_classes, 25.0)
+    for position in range(len(keys)):
+        known += weights[position] if keys[position] else 0.0
+        if known >= 250.0 * n_classes:
+            return 25.0
+    return 0.1 * known / n_classes
+
+
+@helper
+def mark_outer_bins(scratch: Scratch, context: Context, last: int, lowest: int, shift: int) -> None:
+    """Mark the bins at each end, where some cut leaves a side too small. Every cut in the others is allowed."""
+    sums, criterion, width = scratch.sums, context.criterion, context.width
+    for step in range(-1, 2, 2):
+        for edge in range(FIRST_EDGE + 1, last + 1) if step > 0 else range(last, FIRST_EDGE, -1):
+            scratch.marks[bin_of(scratch.cuts[edge], lowest, shift)] = edge - 1
+            inner = edge if step > 0 else edge - 1
+            left = purity(sums, inner, MISSING, criterion, width, scratch.logs)[1]
+            right = purity(sums, TOTAL, inner, criterion, width, scratch.logs)[1]
+            if is_allowed(sums, context, inner, MISSING, TOTAL, left, right):
+                break
+
+
+@helper
+def count_unmarked_values(scratch: Scratch, keys: Array, lowest: int, shift: int) -> int:
+    """The distinct values in bins that were not sorted. Each stands for a cut that C4.5 would have tried."""
+    seen, count = scratch.seen, 0
+    seen[0] = 1
+    for position in range(len(keys)):
+        key = keys[position]
+        count += (seen[unsigned(key)] == 0) & (scratch.marks[unsigned(bin_of(key, lowest, shift))] < 0)
+        seen[unsigned(key)] = 1
+    for position in range(len(keys)):
+        seen[unsigned(keys[position])] = 0
+    return count
 
 
 @inline_helper

@@ -8,6 +8,7 @@ from treewright.growth.exact.best_split import (
 )
 from treewright.growth.exact.column_draws import next_seed
 from treewright.growth.exact.gain_ratio import C45_TOLERANCE
+from treewright.growth.exact.keys import gather_keys, int32, rows_beside
 from treewright.growth.exact.node_sums import sum_up_classes, sum_up_numbers
 from treewright.growth.exact.records import (
     CHARGE,
@@ -32,6 +33,7 @@ from treewright.growth.exact.records import (
     NODE_SIZE,
     PENDING_SIZE,
     ROUTE,
+    SEARCH_ONLY,
     SEED,
     SQUARED_ERROR,
     START,
@@ -41,11 +43,9 @@ from treewright.growth.exact.records import (
     Policy,
     Scratch,
 )
-from treewright.growth.exact.sorting import POSITION_BITS, POSITION_MASK
+from treewright.growth.exact.sorted_runs import runs_start, sort_runs, split_runs
 from treewright.model.partition import partition, partition_in_two, plan_partition
 from treewright.model.splits import MULTIWAY, SPREAD, SUBSET, THRESHOLD
-
-_WRAP = (1 << 63) - 1
 
 
 @kernel
@@ -61,10 +61,9 @@ def grow_nodes(
     all_rows: Array,
     all_weights: Array,
     top: int,
-    spare_rows: Array,
-    spare_weights: Array,
     bounds: Array,
     budget: int,
+    stage: int,
 ) -> tuple[int, int, int, int, int, int, int]:
     """Grow from the first `n_roots` waiting nodes: depth first, or one level of them. Rows in use end at `top`.
 
@@ -74,6 +73,7 @@ def grow_nodes(
     head, tail, n_nodes, n_leaves, n_items = 0, n_roots, n_roots, 0, 0
     n_figures = 3 if policy.criterion == SQUARED_ERROR else len(data.class_weight)
     current = waiting[len(waiting) - PENDING_SIZE :]
+    spare_rows, spare_weights, sorted_start, sorted_end = scratch.places, scratch.purities, 0, 0
     while head < (n_roots if policy.by_level else tail) and budget > 0:
         if n_nodes + len(bounds) > len(fragment.gains) or n_items + len(bounds) > len(fragment.items):
             break
@@ -90,14 +90,25 @@ def grow_nodes(
             width, size, impurity = sum_up_numbers(data, rows, weights, figures, scratch)
         else:
             width, size, impurity = sum_up_classes(data, rows, weights, figures, scratch)
-        column, slack = -1, C45_TOLERANCE if policy.gain_ratio else 0.0
+        column, first_key, runs, slack = -1, -1, scratch.runs[:0], C45_TOLERANCE if policy.gain_ratio else 0.0
         if (
             impurity > slack
             and size * (1 + TOLERANCE) + slack >= policy.min_split
             and current[DEPTH] < policy.max_depth
         ):
-            column = choose_column(data, policy, scratch, forced, order, current, rows, weights, width, size, impurity)
+            if len(rows) <= policy.most_sorted:
+                is_sorted = sorted_start <= start and end <= sorted_end
+                if not is_sorted:
+                    sorted_start, sorted_end = start, end
+                runs = scratch.runs[runs_start(data, scratch, current[DEPTH], start - sorted_start) :]
+                if not is_sorted:
+                    sort_runs(data, rows, scratch.entries, runs)
+            column, first_key = choose_column(
+                data, policy, scratch, forced, order, current, rows, weights, width, size, impurity, runs, stage
+            )
             budget -= (len(rows) + 16) * policy.n_candidates * (1 + width // 8)
+        if stage == SEARCH_ONLY:
+            break
 
         grown = fragment.nodes[node * NODE_SIZE : (node + 1) * NODE_SIZE]
         for field in range(NODE_SIZE):
@@ -107,8 +118,13 @@ def grow_nodes(
             grown[FIRST], fragment.gains[node] = n_leaves, 0.0
             n_leaves += 1
         else:
-            branches = scratch.keys[: len(rows)]
+            branches = scratch.keys[max(first_key, 0) : max(first_key, 0) + len(rows)]
+            if first_key < 0:
+                gather_keys(data.ranks[column * data.n_rows :], rows, branches)
             n_branches = _assign_branches(data, scratch, column, rows, branches, grown, fragment.items[n_items:])
+            if len(runs) and len(rows) > 2:
+                child_runs = scratch.runs[runs_start(data, scratch, current[DEPTH] + 1, start - sorted_start) :]
+                split_runs(data, branches, scratch.places, runs, child_runs)
             if n_branches == 2 and grown[MISSING_BRANCH] != SPREAD:
                 bounds[0], bounds[1] = partition_in_two(rows, weights, branches, spare_rows, spare_weights), len(rows)
             else:
@@ -142,20 +158,15 @@ def grow_nodes(
 def _assign_branches(
     data: Data, scratch: Scratch, column: int, rows: Array, branches: Array, grown: Array, items: Array
 ) -> int:
-    """Write the column's split into the node, and each row's branch into `branches`. Returns the number of branches."""
+    """Write the column's split into the node, and turn the keys in `branches` into branches. Returns their number."""
     found = scratch.found[column * FOUND_SIZE :]
     kind, route, cut = int(found[KIND]), int(found[ROUTE]), int(found[CUT])
     grown[NODE_KIND], grown[COLUMN], grown[MISSING_BRANCH] = kind, column, route
-    ranks = data.ranks[column * data.n_rows : (column + 1) * data.n_rows]
     if kind == THRESHOLD:
-        # Distances from the cut wrap around, so the nearest row above has the least and the nearest below the most.
-        below, above, origin = 0, _WRAP + 0, cut + 1 << POSITION_BITS
+        grown[LOW_ROW], grown[HIGH_ROW] = rows_beside(branches, rows, cut)
         for position in range(len(rows)):
-            key = ranks[rows[position]] + 0
-            distance = (key << POSITION_BITS | rows[position]) - origin & _WRAP
-            below, above = max(below, distance), min(above, distance)
-            branches[position] = route if key == 0 else 1 - (distance >> 62)
-        grown[LOW_ROW], grown[HIGH_ROW] = below & POSITION_MASK, above & POSITION_MASK
+            key = branches[position]
+            branches[position] = int32(route) if key == 0 else int32(1 if key > int32(cut) else 0)
     elif kind == SUBSET:
         # The histogram, being all zero, serves as a table of the listed categories.
         listed, size = scratch.histogram, int(found[SUBSET_SIZE])
@@ -163,13 +174,13 @@ def _assign_branches(
             items[index] = scratch.subsets[data.first_category[column] + index]
             listed[items[index] + 1] = 1.0
         for position in range(len(rows)):
-            key = ranks[rows[position]]
+            key = branches[position]
             branches[position] = route if key == 0 else 1 - int(listed[unsigned(key)])
         for index in range(size):
             listed[items[index] + 1] = 0.0
         grown[N_ITEMS] = size
     else:
         for position in range(len(rows)):
-            key = ranks[rows[position]]
+            key = branches[position]
             branches[position] = route if key == 0 else key - 1 if kind == MULTIWAY else 0
     return data.first_category[column + 1] - data.first_category[column] if kind == MULTIWAY else 2

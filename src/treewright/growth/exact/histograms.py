@@ -2,7 +2,8 @@
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.jit import helper, inline_helper, unsigned
-from treewright.growth.exact.records import MISSING, TOTAL, TOTAL_AND_MISSING
+from treewright.growth.exact.keys import int32
+from treewright.growth.exact.records import MISSING, TOTAL, TOTAL_AND_MISSING, Scratch
 from treewright.growth.exact.sorting import POSITION_BITS, POSITION_MASK
 
 
@@ -29,43 +30,6 @@ def bin_of(key: int, lowest: int, shift: int) -> int:
 
 
 @inline_helper
-def gather_keys(ranks: Array, rows: Array, keys: Array) -> tuple[int, int]:
-    """Copy the rows' ranks, and give the lowest that is not missing and the highest."""
-    below_lowest, highest = POSITION_MASK, 0
-    for position in range(len(rows)):
-        key = ranks[rows[position]]
-        keys[position] = key
-        below_lowest, highest = min(below_lowest, (key - 1) & POSITION_MASK), max(highest, key + 0)
-    return below_lowest + 1, highest
-
-
-@inline_helper
-def count_by_rank(
-    histogram: Array,
-    ranks: Array,
-    n_ranks: int,
-    rows: Array,
-    slots: Array,
-    amounts: Array,
-    weights: Array,
-    width: int,
-    regression: bool,
-) -> None:
-    size = (n_ranks + 1) * width
-    if regression:
-        for position in range(len(rows)):
-            add_row(histogram, ranks[rows[position]] * width, slots, amounts, weights, position, True)
-    elif len(rows) < 16 * size or 4 * size > len(histogram):
-        for position in range(len(rows)):
-            add_row(histogram, ranks[rows[position]] * width, slots, amounts, weights, position, False)
-    else:
-        for position in range(len(rows)):
-            offset = ranks[rows[position]] * width + (position & 3) * size
-            add_row(histogram, offset, slots, amounts, weights, position, False)
-        merge_copies(histogram, size)
-
-
-@inline_helper
 def merge_copies(histogram: Array, size: int) -> None:
     """Add up four copies of a histogram. With copies, an addition need not wait for the one before it."""
     for index in range(size):
@@ -76,24 +40,31 @@ def merge_copies(histogram: Array, size: int) -> None:
 
 @inline_helper
 def count_by_bin(
-    histogram: Array,
+    scratch: Scratch,
     keys: Array,
     lowest: int,
     shift: int,
-    slots: Array,
+    n_bins: int,
     amounts: Array,
     weights: Array,
     width: int,
     regression: bool,
 ) -> None:
-    # Constant arguments give each case a loop without tests.
+    """Finding every row's place first lets vectors do that, and spares each addition the wait for its address."""
+    histogram, places, slots, size = scratch.histogram, scratch.places, scratch.slots, (n_bins + 1) * width
+    copy_size = size if len(keys) >= 16 * size and 4 * size <= len(histogram) else 0
+    origin, bits = lowest - (1 << shift), int32(shift & 31)
+    for position in range(len(keys)):
+        bin_number = int32(max(int32(keys[position] - origin), int32(0)) >> bits)
+        places[position] = bin_number * width + (position & 3) * copy_size + (0 if regression else slots[position] + 0)
     if regression:
         for position in range(len(keys)):
-            add_row(histogram, bin_of(keys[position], lowest, shift) * 3, slots, amounts, weights, position, True)
+            add_row(histogram, places[position] + 0, slots, amounts, weights, position, True)
     else:
         for position in range(len(keys)):
-            offset = bin_of(keys[position], lowest, shift) * width
-            add_row(histogram, offset, slots, amounts, weights, position, False)
+            histogram[places[position]] += amounts[position]
+    if copy_size:
+        merge_copies(histogram, size)
 
 
 @helper

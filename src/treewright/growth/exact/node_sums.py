@@ -20,9 +20,9 @@ def sum_up_classes(
     slots, sums, n_classes = scratch.slots, scratch.sums, len(counts)
     totals, spread = scratch.histogram, 3 if len(rows) > 16 * n_classes else 0
     for position in range(len(rows)):
-        label = data.labels[rows[position]]
-        slots[position] = label
-        totals[unsigned((position & spread) * n_classes + label)] += weights[position]
+        slots[position] = data.labels[rows[position]]
+    for position in range(len(rows)):
+        totals[unsigned((position & spread) * n_classes + slots[position])] += weights[position]
     if spread:
         merge_copies(totals, n_classes)
     width, size, largest = 0, 0.0, 0.0

@@ -13,6 +13,7 @@ from treewright.data.resampling import Sampler
 from treewright.data.sampling_units import Observations, observations_of
 from treewright.data.table import Table
 from treewright.growth.exact.records import Data
+from treewright.growth.thresholds import rounding_of
 
 MOST_ROWS = 1_000_000_000
 # A node's counts of categories by classes are held in memory, on each thread.
@@ -33,6 +34,19 @@ class Ranked:
     @cached_property
     def observations(self) -> Observations:
         return observations_of(self.table, self.data.ranks.reshape(len(self.data.n_ranks), len(self.table)))
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.table.weights.sum())
+
+    @cached_property
+    def has_missing(self) -> bool:
+        return not self.data.ranks.min(initial=1)
+
+    @cached_property
+    def roundings(self) -> Array:
+        """How each column's thresholds are rounded."""
+        return np.array([rounding_of(column) for column in self.table.schema.columns], np.int64)
 
     def on_scale_of_evidence(self) -> "Ranked":
         """The same rows, with weights that add up to the table's effective size."""

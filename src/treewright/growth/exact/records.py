@@ -28,6 +28,9 @@ GAIN, KIND, CUT, ROUTE, LEFT_WEIGHT, RIGHT_WEIGHT, N_CUTS, SUBSET_SIZE, BRANCH_T
 # CHARGE is taken from the gain of the last column, which is a hyperplane's in an oblique tree.
 NODE, START, END, DEPTH, SEED, CONSTANT, NEXT_FORCED, CHARGE, PENDING_SIZE = range(9)
 
+# What a call does with its first node: all the work, the search of some columns, or the rest after such searches.
+WHOLE_NODE, SEARCH_ONLY, AFTER_SEARCH = range(3)
+
 # A grown node. LOW_ROW and HIGH_ROW are the rows on either side of a threshold; FIRST is a child or a leaf's number.
 NODE_KIND, COLUMN, MISSING_BRANCH, FIRST, N_CHILDREN, LOW_ROW, HIGH_ROW, FIRST_ITEM, N_ITEMS, NODE_SIZE = range(10)
 
@@ -55,6 +58,8 @@ class Policy(NamedTuple):
     class_weighted: bool
     by_level: bool
     draws_columns: bool
+    traced: bool  # the figures of columns that lose are wanted too
+    most_sorted: int  # the rows of the largest node that keeps `sorted_runs`
     max_depth: int
     n_candidates: int
     min_leaf: float
@@ -73,7 +78,8 @@ class Scratch(NamedTuple):
 
     slots: Array  # for each of the node's rows, the entry of the sums that it adds to
     amounts: Array  # and how much it adds
-    keys: Array  # its rank in the column being searched, and later its branch
+    keys: Array  # its rank in the column being searched, and in the best so far; later its branch
+    places: Array  # where in the histogram it counts
     entries: Array  # (key, position) pairs to sort, then as much spare room
     purities: Array  # of the sorted rows from each on
     histogram: Array  # all zero between uses
@@ -82,6 +88,10 @@ class Scratch(NamedTuple):
     marks: Array  # one small integer for each bin, class or category
     found: Array
     subsets: Array  # each column's best set of categories, from its `first_category`
+    ceilings: Array  # the most that each column can gain
+    deferred: Array  # columns to search only if those with the highest ceiling fall short of it
+    runs: Array
+    seen: Array  # a flag for each rank, all zero between uses
     logs: Array
     n_edges: int
 
@@ -96,6 +106,7 @@ class Context(NamedTuple):
     min_weight: float  # asked of its weight in the sums
     class_weighted: bool
     fractional: bool
+    every_value: bool  # no two values may share a bin
     resolution: int  # the node's size, for choosing how finely to count
     record: int  # where the column's entry in `found` starts
     direction: int  # 1 if the right side's answer may not be the lower, -1 if not the higher

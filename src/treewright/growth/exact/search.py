@@ -10,6 +10,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.jit import helper, inline_helper, unsigned
 from treewright.growth.exact.categories import search_multiway, search_subsets
 from treewright.growth.exact.criteria import may_hide_gain, purity, scan_edges
+from treewright.growth.exact.gain_ratio import count_unmarked_values, mark_outer_bins
 from treewright.growth.exact.histograms import (
     accumulate_histogram,
     accumulate_sorted,
@@ -17,10 +18,9 @@ from treewright.growth.exact.histograms import (
     bin_of,
     copy_sums,
     count_by_bin,
-    count_by_rank,
-    gather_keys,
     note_missing,
 )
+from treewright.growth.exact.keys import key_range
 from treewright.growth.exact.many_classes import sweep_sorted
 from treewright.growth.exact.records import (
     FIRST_EDGE,
@@ -46,10 +46,9 @@ _SWEEP_COST, _MANY_CLASSES = 4, 8
 
 @inline_helper
 def search_column(
-    ranks: Array,
+    keys: Array,
     n_ranks: int,
     subset: Array,
-    rows: Array,
     weights: Array,
     amounts: Array,
     policy: Policy,
@@ -60,38 +59,29 @@ def search_column(
 
     Returns the number of categories in the node, or the span of its ranks: 1 if the column is constant.
     """
-    sums, cuts, keys, slots, histogram = (
-        scratch.sums,
-        scratch.cuts,
-        scratch.keys,
-        scratch.slots,
-        scratch.histogram,
-    )
-    n_rows, width, regression = len(rows), context.width, context.criterion == SQUARED_ERROR
+    sums, cuts, slots, found = scratch.sums, scratch.cuts, scratch.slots, scratch.found
+    n_rows, width, regression = len(keys), context.width, context.criterion == SQUARED_ERROR
     nominal = len(subset) > 0
     base, other = FIRST_EDGE + 0, FIRST_EDGE + scratch.n_edges
-    lowest, highest, shift = 1, n_ranks, 0
+    lowest, highest = key_range(keys)
+    if highest == 0:
+        return 1
     sweeps = (
         width >= _MANY_CLASSES and not nominal and _sweep_is_quicker(n_ranks, width, context.resolution, policy.exact)
     )
-    if not sweeps and n_ranks < min(context.resolution + 16, scratch.n_edges - 1):
-        count_by_rank(histogram, ranks, n_ranks, rows, slots, amounts, weights, width, regression)
+    if sweeps:
+        shift = _ONE_BIN + 0
+    elif n_ranks < min(context.resolution + 16, scratch.n_edges - 1):
+        shift = 0
     else:
-        lowest, highest = gather_keys(ranks, rows, keys)
-        if highest == 0:
-            return 1
-        shift = _bin_shift(
-            highest - lowest, context.resolution, scratch.n_edges, nominal or policy.gain_ratio, policy.exact
-        )
-        if sweeps:
-            shift = _ONE_BIN
-        if shift < _ONE_BIN:
-            count_by_bin(histogram, keys[:n_rows], lowest, shift, slots, amounts, weights, width, regression)
+        every_value = nominal or context.every_value
+        shift = _bin_shift(highest - lowest, context.resolution, scratch.n_edges, every_value, policy.exact)
 
-    n_entries = 0
+    n_entries = n_bin_cuts = 0
     if shift < _ONE_BIN:
         n_bins = bin_of(highest, lowest, shift)
-        last = accumulate_histogram(histogram, sums, cuts, width, base, n_bins, lowest, shift)
+        count_by_bin(scratch, keys, lowest, shift, n_bins, amounts, weights, width, regression)
+        last = accumulate_histogram(scratch.histogram, sums, cuts, width, base, n_bins, lowest, shift)
     else:
         last, cuts[base], scratch.marks[1] = base, 0, base
         copy_sums(sums, base, ZERO, width)
@@ -109,10 +99,17 @@ def search_column(
         return 1
 
     if last > base and not nominal:
-        scan_edges(sums, cuts, scratch.found, scratch.logs, context, base, last - 1, n_routes)
+        scan_edges(sums, cuts, found, scratch.logs, context, base, last - 1, n_routes)
         if shift and policy.exact:
-            wanted = scratch.found[context.record + GAIN]
-            if _mark_bins(sums, cuts, scratch.marks, scratch.logs, context, last, n_routes, wanted, lowest, shift):
+            wanted = found[context.record + GAIN]
+            if policy.gain_ratio:
+                # C4.5 drops a column that gains less than the logarithm of its cuts, which are at least these.
+                n_bin_cuts, found[context.record + N_CUTS] = max(int(found[context.record + N_CUTS]), 1), 0
+                wanted = max(wanted, math.log2(n_bin_cuts))
+            marked = _mark_bins(sums, cuts, scratch.marks, scratch.logs, context, last, n_routes, wanted, lowest, shift)
+            if policy.gain_ratio:
+                mark_outer_bins(scratch, context, last, lowest, shift)
+            if marked or policy.gain_ratio:
                 for position in range(n_rows):
                     scratch.entries[unsigned(n_entries)] = (keys[position] - lowest) << POSITION_BITS | position
                     n_entries += scratch.marks[unsigned(bin_of(keys[position], lowest, shift))] >= 0
@@ -146,13 +143,17 @@ def search_column(
             entries = entries[n_used:]
             if not nominal:
                 final = last - (cuts[last] == highest)
-                scan_edges(sums, cuts, scratch.found, scratch.logs, context, base, final, n_routes)
+                scan_edges(sums, cuts, found, scratch.logs, context, base, final, n_routes)
 
+    if n_bin_cuts and found[context.record + GAIN] > math.log2(n_bin_cuts):
+        found[context.record + N_CUTS] += count_unmarked_values(scratch, keys, lowest, shift)
+    elif n_bin_cuts:
+        found[context.record + N_CUTS] = n_bin_cuts
     if nominal:
         n_values = last - base
-        scratch.found[context.record + N_CUTS] = 0
+        found[context.record + N_CUTS] = 0
         if policy.multiway:
-            search_multiway(sums, cuts, scratch.found, scratch.logs, context, base, last, n_routes)
+            search_multiway(sums, cuts, found, scratch.logs, context, base, last, n_routes)
         else:
             search_subsets(scratch, context, base, last, other, n_routes, subset, policy.exact)
     return n_values + n_routes - 1
@@ -198,6 +199,8 @@ def _mark_bins(
     for edge in range(FIRST_EDGE + 1, last + 1):
         if criterion == GINI and width == 2:
             marked = may_hide_gain(sums, logs, context, edge, n_routes, wanted, GINI, 2)
+        elif criterion == SQUARED_ERROR:
+            marked = may_hide_gain(sums, logs, context, edge, n_routes, wanted, SQUARED_ERROR, 3)
         else:
             marked = may_hide_gain(sums, logs, context, edge, n_routes, wanted, criterion, width)
         marks[unsigned(bin_of(cuts[edge], lowest, shift))] = edge - 1 if marked else -1

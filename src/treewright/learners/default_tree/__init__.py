@@ -6,7 +6,7 @@ from typing import Any
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.table import Table
-from treewright.growth.exact.builder import Growth
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked
 from treewright.growth.monotone import keep_order
 from treewright.learners.base import number, one_of, setting, settings

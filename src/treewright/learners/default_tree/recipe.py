@@ -10,7 +10,7 @@ from treewright._runtime.arrays import Array
 from treewright.data.evidence import Evidence, evidence_of
 from treewright.data.ranks import category_counts
 from treewright.data.resampling import Folds
-from treewright.growth.exact.builder import Growth
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked, rank_evidence
 from treewright.growth.gradient.losses import Loss
 from treewright.learners.default_tree import constants

@@ -11,7 +11,7 @@ from treewright._runtime.arrays import Array, frozen
 from treewright.data.resampling import Fold
 from treewright.data.schema import Column
 from treewright.data.table import Table
-from treewright.growth.exact.builder import Growth
+from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked
 from treewright.growth.gradient.losses import Loss
 from treewright.learners.default_tree import constants

@@ -6,7 +6,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array, frozen
 from treewright.data.table import Table
-from treewright.growth.exact.builder import Growth
+from treewright.growth.exact.policy import Growth
 from treewright.growth.thresholds import rounding_of, short_threshold
 from treewright.model.splits import THRESHOLD
 from treewright.model.tree import Tree
