@@ -96,6 +96,8 @@ class Grower:
         if self.learner is not None:
             self.learner.check_table(table)
         self.ranked = rank_table(table, forest.n_jobs)
+        if self.learner is None:
+            self.ranked = self.ranked.narrowed()
         self.sampler = self.ranked.sampler()
         self.directions = monotone_directions(forest.monotonic_cst, table.schema)
         self.growth = replace(

@@ -100,7 +100,7 @@ def choose_column(
                 continue
             start = n_rows if best_keys == 0 else 0
             keys = scratch.keys[start : start + n_rows]
-            gather_keys(data.ranks[column * data.n_rows :], rows, keys)
+            gather_keys(data, column, rows, keys)
             subset = scratch.subsets[data.first_category[column] : data.first_category[column + 1]]
             min_leaf = policy.min_leaf
             if policy.gain_ratio and len(subset) == 0:

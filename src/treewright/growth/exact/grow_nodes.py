@@ -120,7 +120,7 @@ def grow_nodes(
         else:
             branches = scratch.keys[max(first_key, 0) : max(first_key, 0) + len(rows)]
             if first_key < 0:
-                gather_keys(data.ranks[column * data.n_rows :], rows, branches)
+                gather_keys(data, column, rows, branches)
             n_branches = _assign_branches(data, scratch, column, rows, branches, grown, fragment.items[n_items:])
             if len(runs) and len(rows) > 2:
                 child_runs = scratch.runs[runs_start(data, scratch, current[DEPTH] + 1, start - sorted_start) :]

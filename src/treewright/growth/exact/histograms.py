@@ -32,10 +32,11 @@ def bin_of(key: int, lowest: int, shift: int) -> int:
 @inline_helper
 def merge_copies(histogram: Array, size: int) -> None:
     """Add up four copies of a histogram. With copies, an addition need not wait for the one before it."""
-    for index in range(size):
-        for copy in range(1, 4):
-            histogram[index] += histogram[unsigned(copy * size + index)]
-            histogram[unsigned(copy * size + index)] = 0.0
+    for copy in range(1, 4):
+        part = histogram[copy * size :]
+        for index in range(size):
+            histogram[index] += part[index]
+            part[index] = 0.0
 
 
 @inline_helper
@@ -72,18 +73,21 @@ def accumulate_histogram(
     histogram: Array, sums: Array, cuts: Array, width: int, base: int, n_bins: int, lowest: int, shift: int
 ) -> int:
     """Empty the histogram into a cumulative one, with an edge for each bin that has rows. Returns the last edge."""
-    if width == 2:
-        return _accumulate(histogram, sums, cuts, 2, base, n_bins, lowest, shift)
-    return _accumulate(histogram, sums, cuts, width, base, n_bins, lowest, shift)
-
-
-@inline_helper
-def _accumulate(
-    histogram: Array, sums: Array, cuts: Array, width: int, base: int, n_bins: int, lowest: int, shift: int
-) -> int:
     for slot in range(width):
         sums[unsigned(base * width + slot)], histogram[slot] = histogram[slot], 0.0
     cuts[base], last = 0, base
+    if width == 2:
+        # In the commonest case the running sums fit in registers, and need not wait for memory.
+        first, second = sums[2 * base], sums[2 * base + 1]
+        for bin_number in range(1, n_bins + 1):
+            at, to = unsigned(2 * bin_number), unsigned(2 * last + 2)
+            one, other = histogram[at], histogram[unsigned(2 * bin_number + 1)]
+            histogram[at] = histogram[unsigned(2 * bin_number + 1)] = 0.0
+            first, second = first + one, second + other
+            sums[to], sums[unsigned(2 * last + 3)] = first, second
+            cuts[unsigned(last + 1)] = lowest + (bin_number << shift) - 1
+            last += one + other > 0
+        return last
     for bin_number in range(1, n_bins + 1):
         size = 0.0
         for slot in range(width):

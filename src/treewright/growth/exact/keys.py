@@ -4,6 +4,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.jit import helper, inline_helper, uncompiled_as
+from treewright.growth.exact.records import Data
 
 _NO_KEY = (1 << 31) - 1
 
@@ -15,7 +16,17 @@ def int32(number: int) -> int:
 
 
 @inline_helper
-def gather_keys(ranks: Array, rows: Array, keys: Array) -> None:
+def gather_keys(data: Data, column: int, rows: Array, keys: Array) -> None:
+    if len(data.byte_ranks):
+        _gather(data.byte_ranks[column * data.n_rows :], rows, keys)
+    elif len(data.short_ranks):
+        _gather(data.short_ranks[column * data.n_rows :], rows, keys)
+    else:
+        _gather(data.ranks[column * data.n_rows :], rows, keys)
+
+
+@inline_helper
+def _gather(ranks: Array, rows: Array, keys: Array) -> None:
     for position in range(len(rows)):
         keys[position] = ranks[rows[position]]
 

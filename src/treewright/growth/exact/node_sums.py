@@ -18,13 +18,17 @@ def sum_up_classes(
 ) -> tuple[int, float, float]:
     """Count the classes, and set up sums of those present. Returns (width, real weight, weight of the others)."""
     slots, sums, n_classes = scratch.slots, scratch.sums, len(counts)
-    totals, spread = scratch.histogram, 3 if len(rows) > 16 * n_classes else 0
+    totals = scratch.histogram
     for position in range(len(rows)):
         slots[position] = data.labels[rows[position]]
-    for position in range(len(rows)):
-        totals[unsigned((position & spread) * n_classes + slots[position])] += weights[position]
-    if spread:
-        merge_copies(totals, n_classes)
+    if n_classes == 2:
+        _total_two_classes(slots, weights, totals)
+    else:
+        spread = 3 if len(rows) > 4 * n_classes else 0
+        for position in range(len(rows)):
+            totals[unsigned((position & spread) * n_classes + slots[position])] += weights[position]
+        if spread:
+            merge_copies(totals, n_classes)
     width, size, largest = 0, 0.0, 0.0
     for label in range(n_classes):
         count = counts[label] = totals[label]
@@ -36,6 +40,16 @@ def sum_up_classes(
         sums[TOTAL * width + slot] = counts[scratch.cuts[slot]] * factor
         sums[UNIT * width + slot] = 1 / factor
     return width, size, size - largest
+
+
+@inline_helper
+def _total_two_classes(labels: Array, weights: Array, totals: Array) -> None:
+    """Sums that are kept in registers do not wait for memory."""
+    first = second = 0.0
+    for position in range(len(weights)):
+        amount = weights[position] * labels[position]
+        first, second = first + (weights[position] - amount), second + amount
+    totals[0], totals[1] = first, second
 
 
 @inline_helper

@@ -48,6 +48,12 @@ class Ranked:
         """How each column's thresholds are rounded."""
         return np.array([rounding_of(column) for column in self.table.schema.columns], np.int64)
 
+    def narrowed(self) -> "Ranked":
+        """With a copy of the ranks in fewer bits, of which more stay in the processor's cache."""
+        dtype = np.min_scalar_type(self.data.n_ranks.max(initial=0))
+        field = {1: "byte_ranks", 2: "short_ranks"}.get(dtype.itemsize)
+        return replace(self, data=self.data._replace(**{field: frozen(self.data.ranks, dtype)})) if field else self
+
     def on_scale_of_evidence(self) -> "Ranked":
         """The same rows, with weights that add up to the table's effective size."""
         return replace(self, table=replace(self.table, weights=self.table.weights / self.observations.scale))
@@ -83,6 +89,8 @@ def _ranked(table: Table, known: tuple[Array, Array] | None, n_jobs: int | None)
     ranks, n_ranks = known or rank_columns(table.values, n_categories, n_jobs)
     data = Data(
         frozen(ranks.reshape(-1), np.uint32),
+        frozen((), np.uint8),
+        frozen((), np.uint16),
         len(table),
         frozen(n_ranks, np.int64),
         frozen(offsets(n_categories), np.int64),

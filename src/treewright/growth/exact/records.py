@@ -39,6 +39,8 @@ class Data(NamedTuple):
     """A table as the kernels read it."""
 
     ranks: Array  # column after column
+    byte_ranks: Array  # the same in 8 or in 16 bits, if they fit and many trees will read them; else empty
+    short_ranks: Array
     n_rows: int
     n_ranks: Array
     first_category: Array  # running count of categories; a column with none is split by threshold
