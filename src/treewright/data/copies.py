@@ -38,14 +38,19 @@ def are_copied(table: Table, ranks: Array, distinct: DistinctRows, counts: Array
     n_rare = (np.bincount(classes[sample]) + 1) // 2
     rare = _leading(sample[np.lexsort((commonness, classes[sample]))], classes, n_rare)
     repeats, n_repeated = np.bincount(classes[rare], counts[rare] - 1), np.bincount(classes[rare], counts[rare] > 1)
-    # The mean of a Poisson count, given that the row was drawn at all.
-    rate = np.maximum(np.maximum(n_draws * chance, _rate_if_settled(table, ranks, distinct, counts, sample)), 1e-9)
-    by_chance = n_rare * (rate / -np.expm1(-rate) - 1)
     is_even = n_draws**2 >= _EVEN * n_rows * np.bincount(classes, np.square(counts, dtype=np.float64))
-    plausible = by_chance * np.where(is_even, _DEPENDENCE, _DEPENDENCE_IF_UNEVEN)
-    figures = np.array([n_rare, n_repeated, repeats, plausible])
-    # A class may be too small to judge alone, so each follows a verdict on the whole table.
-    return _too_many(*figures)[classes] | _too_many(*figures.sum(axis=1))
+
+    def verdicts(least_rate: float) -> Array:
+        # The mean of a Poisson count, given that the row was drawn at all.
+        rate = np.maximum(n_draws * chance, max(least_rate, 1e-9))
+        plausible = n_rare * (rate / -np.expm1(-rate) - 1) * np.where(is_even, _DEPENDENCE, _DEPENDENCE_IF_UNEVEN)
+        figures = np.array([n_rare, n_repeated, repeats, plausible])
+        # A class may be too small to judge alone, so each follows a verdict on the whole table.
+        return _too_many(*figures) | _too_many(*figures.sum(axis=1))
+
+    # A higher rate can only acquit, and is costly to find.
+    copied = verdicts(0.0)
+    return (verdicts(_rate_if_settled(table, ranks, distinct, counts, sample)) if copied.any() else copied)[classes]
 
 
 def may_be_copied(table: Table, digests: Array) -> bool:

@@ -175,6 +175,7 @@ class Sampler:
         return Folds(chain.__getitem__, range(len(chain)), f"{len(chain)}-fold forward chaining", guards, self.units)
 
     @cached_property
+    @np.errstate(over="ignore")
     def fingerprint(self) -> str:
         """The same for the same rows in any order. Unlike the draws, it differs where the scales do."""
         table, units = self.table, self._units

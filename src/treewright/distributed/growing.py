@@ -54,7 +54,7 @@ def batches(client: Client | None, seeds: list[tuple[int, int]], n_cells: int, n
 
 def grow_trees(grower: Grower, seeds: dict[int, int]) -> dict[int, Tree]:
     """Without their schema, which the client has and which may be larger than they are."""
-    return {index: replace(grower.grow(seed), schema=None) for index, seed in seeds.items()}  # type: ignore[arg-type]
+    return {index: replace(grower.grow([seed])[0], schema=None) for index, seed in seeds.items()}  # type: ignore[arg-type]
 
 
 def join(trees: dict[int, Tree], schema: Schema, bagging: Bagging | None) -> Forest:

@@ -6,7 +6,8 @@ import numpy as np
 
 from treewright._runtime.arrays import Array, frozen
 from treewright.data.ranks import rank_columns
-from treewright.growth.exact.builder import Builder, Frontier
+from treewright.growth.exact.builder import Builder
+from treewright.growth.exact.frontier import Frontier, roots_of
 from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked
 from treewright.growth.exact.records import (
@@ -57,7 +58,7 @@ class ObliqueBuilder(Builder):
             n_ranks=frozen(self._n_ranks, np.int64),
             first_category=frozen(np.append(data.first_category, data.first_category[-1]), np.int64),
         )
-        super().__init__(replace(ranked, data=wider), growth, weights, seed, by_level=True)
+        super().__init__(replace(ranked, data=wider), growth, roots_of(table, [weights], [seed]), by_level=True)
 
     def advance(self, frontier: Frontier, budget: int, searched: Scratch | None = None) -> tuple[Frontier, Fragment]:
         waiting, n_rows, plane_column = frontier.waiting, self.ranked.data.n_rows, len(self._n_ranks) - 1

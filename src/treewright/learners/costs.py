@@ -9,6 +9,14 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
 from treewright.data.schema import Schema
+from treewright.learners.base import Learner, setting, settings
+
+
+@settings
+class WithCosts(Learner):
+    costs: Any = setting(
+        default=None, help="The cost of each mistake: a matrix, or {(actual, answered): cost} where others cost 1."
+    )
 
 
 def cost_matrix(costs: Any, schema: Schema) -> Array:

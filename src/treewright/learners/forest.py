@@ -1,6 +1,7 @@
 """Random forests, and bagging of any tree learner."""
 
 import copy
+import math
 from dataclasses import fields, replace
 from typing import Any
 
@@ -9,9 +10,9 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.progress import progress
-from treewright._runtime.threads import thread_map
+from treewright._runtime.threads import thread_count, thread_map
 from treewright.data.table import Table
-from treewright.growth.exact.builder import grow
+from treewright.growth.exact.builder import grow_many
 from treewright.growth.exact.ranking import rank_table
 from treewright.growth.monotone import keep_order
 from treewright.learners.base import FRACTION, ClassWeighted, Learner, either, number, one_of, setting, settings, whole
@@ -26,7 +27,11 @@ MOST_COUNTS = 1_000_000_000
 # Past these, for a regression and for classes, a column of noise does more harm than charging splits does.
 _MANY_CATEGORIES = 10, 100
 # Below this many cells, threads spend longer waiting for the GIL than they save.
-_CELLS_WORTH_THREADS = 6_000
+_CELLS_WORTH_THREADS = 1_500
+# Trees grow together up to this many rows, and rows times classes, in all.
+_ROWS_IN_A_BATCH, _FIGURES_IN_A_BATCH = 100_000, 3_000_000
+# Pooling leaves of one noisy row each gives rates that are too extreme. From 5,000 rows on, leaves have this many.
+_MONOTONE_LEAF = 20
 
 
 @settings
@@ -41,6 +46,12 @@ class RandomForest(Monotone, Limited):
     )
     criterion: str = setting(
         default="gini", help="gini or entropy. A regression always uses squared error.", allowed=CRITERION
+    )
+    min_samples_leaf: float | None = setting(  # type: ignore[assignment]
+        default=None,
+        help="The fewest rows in a leaf, or their share of all rows. The default is 1, or up to 20 for a monotone"
+        " classifier.",
+        allowed=either(whole(1), FRACTION),
     )
     max_features: float | str | None = setting(
         default="auto",
@@ -68,20 +79,20 @@ class RandomForest(Monotone, Limited):
         """`in_bag`, as (trees, rows), is filled with which rows each tree drew."""
         grower, seeds = Grower(self, table), self.tree_seeds()
 
-        def grow_member(index: int) -> Tree:
-            tree = grower.grow(seeds[index], None if in_bag is None else in_bag[index])
-            if tree.leaves.count_matrix.size * len(seeds) > MOST_COUNTS:
+        def grow_batch(batch: slice) -> list[Tree]:
+            trees = grower.grow(seeds[batch], None if in_bag is None else in_bag[batch])
+            if trees[0].leaves.count_matrix.size * len(seeds) > MOST_COUNTS:
                 raise TreewrightError(
                     f"The forest would have more than {MOST_COUNTS:,} leaves times classes."
                     " Set max_depth or min_samples_leaf, or use fewer trees."
                 )
-            advance()
-            return tree
+            advance(len(trees))
+            return trees
 
+        n_threads = thread_count(self.n_jobs) if table.values.size > _CELLS_WORTH_THREADS else 1
         with progress("Growing trees", len(seeds)) as advance:
-            trees = thread_map(
-                grow_member, range(len(seeds)), self.n_jobs if table.values.size > _CELLS_WORTH_THREADS else 1
-            )
+            batches = thread_map(grow_batch, _batches(len(seeds), grower.batch_size, n_threads), n_threads)
+        trees = [tree for batch in batches for tree in batch]
         return Forest.of(trees, grower.bagging(seeds))
 
     def tree_seeds(self) -> list[int]:
@@ -107,6 +118,10 @@ class Grower:
             scale=self.ranked.observations.scale,
             directions=() if self.directions is None else tuple(self.directions),
         )
+        if self.directions is not None and table.schema.is_classification and forest.min_samples_leaf is None:
+            n_rows = self.ranked.total_weight / self.growth.scale
+            least = int(_MONOTONE_LEAF * min(1.0, math.sqrt(n_rows / 5_000)))
+            self.growth = replace(self.growth, min_leaf=least * self.growth.scale)
         if self.ranked.most_categories > _MANY_CATEGORIES[table.schema.is_classification]:
             self.growth = charged(self.growth, self.ranked.table)
         self.fraction = drawn_share(forest.max_samples, self.sampler.n_rows)
@@ -119,14 +134,24 @@ class Grower:
     def weights(self, seed: int) -> Array:
         return self.sampler.bootstrap(seed, self.fraction) if self.bootstrap else self.sampler.weights
 
-    def grow(self, seed: int, in_bag: Array | None = None) -> Tree:
-        weights = self.weights(seed)
+    @property
+    def batch_size(self) -> int:
+        """The most trees to ask of `grow` at once."""
+        table = self.ranked.table
+        n_rows = min(_ROWS_IN_A_BATCH, _FIGURES_IN_A_BATCH // table.schema.n_outputs)
+        return max(1, n_rows // len(table)) if self.learner is None else 1
+
+    def grow(self, seeds: list[int], in_bag: Array | None = None) -> list[Tree]:
+        samples = [self.weights(seed) for seed in seeds]
         if in_bag is not None:
-            np.greater(weights, 0, out=in_bag)
-        if self.learner is None:
-            tree = grow(self.ranked, self.growth, weights, seed)
-            return tree if self.directions is None else keep_order(tree, self.directions)
-        learner = copy.copy(self.learner)
+            np.greater(samples, 0, out=in_bag)
+        if self.learner is not None:
+            return [self._learn(self.learner, *pair) for pair in zip(samples, seeds, strict=True)]
+        trees = grow_many(self.ranked, self.growth, samples, seeds)
+        return trees if self.directions is None else [keep_order(tree, self.directions) for tree in trees]
+
+    def _learn(self, bagged: Learner, weights: Array, seed: int) -> Tree:
+        learner = copy.copy(bagged)
         learner.random_state, learner.n_jobs = seed, 1
         if isinstance(learner, TreeLearner):
             return learner.learn_ranked(self.ranked, weights)
@@ -137,6 +162,16 @@ class Grower:
 
     def bagging(self, seeds: list[int]) -> Bagging | None:
         return Bagging(self.sampler.fingerprint, tuple(seeds), self.fraction) if self.bootstrap else None
+
+
+def _batches(n_trees: int, most: int, n_threads: int) -> list[slice]:
+    """Batches get smaller towards the end, so that threads finish together."""
+    batches, start = [], 0
+    while start < n_trees:
+        size = min(most, max(math.ceil((n_trees - start) / (2 * n_threads - 1)), most // 16))
+        batches.append(slice(start, start + size))
+        start += size
+    return batches
 
 
 def _bagged_learner(forest: RandomForest) -> Learner | None:

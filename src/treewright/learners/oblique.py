@@ -37,7 +37,7 @@ class ObliqueTree(PrunedTreeLearner):
 
     def grow(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
         svm, will_be_pruned = self.split == "svm", self.pruning is not None
-        return ObliqueBuilder(ranked, growth, weights, seed, svm, int(self.max_terms), will_be_pruned).run(self.n_jobs)
+        return ObliqueBuilder(ranked, growth, weights, seed, svm, int(self.max_terms), will_be_pruned).run(1)[0]
 
     def choose_size(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> Tree:
         if self.n_folds is not None:

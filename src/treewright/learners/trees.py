@@ -83,7 +83,7 @@ class Limited(ClassWeighted):
         return Growth(
             max_depth=self.max_depth,
             max_leaves=self.max_leaf_nodes,
-            min_leaf=rows(self.min_samples_leaf, 1),
+            min_leaf=rows(self.min_samples_leaf or 1, 1),
             min_split=rows(self.min_samples_split, 2),
             min_leaf_weight=fraction and fraction * table.learning_weights.sum(),
             min_gain=decrease and decrease * table.learning_weights.sum(),

@@ -92,7 +92,7 @@ class LeafStatistics:
         """The training rows in each leaf."""
         return self.count_matrix.totals()
 
-    def take(self, leaves: Array) -> "LeafStatistics":
+    def take(self, leaves: Array | slice) -> "LeafStatistics":
         return LeafStatistics(
             self.count_matrix.take(leaves),
             None if self.value_matrix is None else self.value_matrix.take(leaves),

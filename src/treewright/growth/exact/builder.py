@@ -1,7 +1,7 @@
 """The one tree builder. It hands bounded pieces of work to the kernel, on as many threads as will help."""
 
 import heapq
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from treewright._runtime.progress import progress
 from treewright._runtime.threads import checkpoint, run_tasks, thread_count, thread_map
 from treewright.growth.exact import records
 from treewright.growth.exact.assembly import Pieces, assemble
+from treewright.growth.exact.frontier import Frontier, roots_of
 from treewright.growth.exact.grow_nodes import grow_nodes
 from treewright.growth.exact.policy import NO_LIMIT, Growth, resolve
 from treewright.growth.exact.ranking import Ranked
@@ -21,8 +22,6 @@ from treewright.growth.exact.records import (
     NODE,
     NODE_SIZE,
     PENDING_SIZE,
-    SEED,
-    START,
     Fragment,
     Scratch,
 )
@@ -42,56 +41,30 @@ _NODES_IN_A_CALL, _FIGURES_IN_A_CALL = 1 << 15, 1 << 22
 _LARGE_SHARE, _MOST_SHARED_NODES = 1.5, 8
 
 
-class Frontier(NamedTuple):
-    """Nodes that wait to be grown, each with its run of weighted rows."""
-
-    waiting: Array
-    reach: Array
-    rows: Array
-    weights: Array
-    lacking: int = 0
-
-    def halves(self) -> list["Frontier"]:
-        """Depth-first growth leaves runs in order, so the stack can be cut in two for two threads."""
-        if not len(self.waiting):
-            return []
-        ends = self.waiting[:, END]
-        middle = min(int(ends.searchsorted(ends[-1] // 2)) + 1, len(ends) - 1)
-        if middle == 0 or self.lacking:
-            return [self]
-        border = ends[middle - 1]
-        self.waiting[middle:, START : END + 1] -= border
-        return [
-            Frontier(self.waiting[:middle], self.reach[:middle], self.rows[:border], self.weights[:border]),
-            Frontier(self.waiting[middle:], self.reach[middle:], self.rows[border:], self.weights[border:]),
-        ]
-
-
 def grow(ranked: Ranked, growth: Growth, weights: Array | None = None, seed: int = 0, n_jobs: int | None = 1) -> Tree:
     """Grow one tree. `weights` replaces the table's own, and a row of weight 0 takes no part."""
-    return Builder(ranked, growth, weights, seed, by_level=growth.max_leaves is not None).run(n_jobs)
+    root = roots_of(ranked.table, [weights], [seed])
+    return Builder(ranked, growth, root, by_level=growth.max_leaves is not None).run(n_jobs)[0]
+
+
+def grow_many(ranked: Ranked, growth: Growth, samples: Sequence[Array], seeds: Sequence[int]) -> list[Tree]:
+    """What `grow` gives for each sample of weights. Small trees that grow together share the cost of each call."""
+    if growth.max_leaves is not None or growth.criterion == "gain_ratio":
+        return [grow(ranked, growth, weights, seed) for weights, seed in zip(samples, seeds, strict=True)]
+    return Builder(ranked, growth, roots_of(ranked.table, samples, seeds), by_level=False).run(1)
 
 
 class Builder:
-    """One tree's growth: depth first, or a level at a time."""
+    """The growth of a tree from each root: depth first, or a level at a time."""
 
-    def __init__(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int, by_level: bool) -> None:
+    def __init__(self, ranked: Ranked, growth: Growth, root: Frontier, by_level: bool) -> None:
         table = ranked.table
-        weights = table.weights if weights is None else weights
-        rows = np.flatnonzero(
-            (weights if table.class_weight is None else weights * table.class_weight[table.target]) > 0
-        )
-        waiting = np.zeros((1, PENDING_SIZE), np.int64)
-        waiting[0, END], waiting[0, SEED] = len(rows), seed % (1 << 31)
-        self.ranked, self.pieces, self.forced = ranked, Pieces(), frozen(growth.forced, np.int64)
-        self.root = Frontier(
-            waiting, np.array([np.inf]), rows.astype(np.uint32), weights.take(rows).astype(np.float64, copy=False)
-        )
+        self.ranked, self.root, self.pieces, self.forced = ranked, root, Pieces(), frozen(growth.forced, np.int64)
         self.total_weight, self._finished_weight = float(self.root.weights.sum()), 0.0
         self.n_figures = table.schema.n_outputs if table.schema.is_classification else 3
         self.policy, self.max_leaves = resolve(growth, ranked, self.total_weight, by_level), growth.max_leaves
 
-    def run(self, n_jobs: int | None) -> Tree:
+    def run(self, n_jobs: int | None) -> list[Tree]:
         # Growth reorders the root's rows in place, but never changes which they are.
         observed_rows = self.root.rows if self.policy.gain_ratio else None
         with progress("Growing", self.total_weight) as self._report:
@@ -99,10 +72,11 @@ class Builder:
                 self._grow_by_level()
             else:
                 self._grow_depth_first(n_jobs)
-        grown = self.pieces.joined()
-        tree, order = assemble(grown, self.pieces.sparse_counts, self.ranked, observed_rows, n_jobs)
-        tree = self.finish(tree, grown.nodes, order)
-        return tree if self.max_leaves is None else _best_first(tree, grown.gains[order], self.max_leaves)
+        grown, trees = self.pieces.joined(), []
+        for tree, order in assemble(self.pieces, grown, self.ranked, observed_rows, n_jobs):
+            tree = self.finish(tree, grown.nodes, order)
+            trees.append(tree if self.max_leaves is None else _best_first(tree, grown.gains[order], self.max_leaves))
+        return trees
 
     def finish(self, tree: Tree, nodes: Array, order: Array) -> Tree:
         """For builders that add to the tree. Its node i was grown as `nodes[order[i]]`."""
@@ -167,7 +141,7 @@ class Builder:
             np.arange(len(self.ranked.data.n_ranks)),
             records.AFTER_SEARCH if searched else records.WHOLE_NODE,
         )
-        left, fragment = self._call(frontier, budget, searched or self._scratch(len(frontier.rows)), columns, stage)
+        left, fragment = self._call(frontier, budget, searched or self._scratch(frontier.most_rows), columns, stage)
         first, fragment = self.pieces.add(fragment, frontier.waiting[:, NODE])
         if self.pieces.n_nodes * self.n_figures > MOST_FIGURES:
             raise TreewrightError(

@@ -95,7 +95,9 @@ def scan_edges(
         return _scan(sums, cuts, found, logs, context, base, last, n_routes, GINI, 2)
     if context.criterion == SQUARED_ERROR:
         return _scan(sums, cuts, found, logs, context, base, last, n_routes, SQUARED_ERROR, 3)
-    return _scan(sums, cuts, found, logs, context, base, last, n_routes, context.criterion, context.width)
+    if context.criterion == GINI:
+        return _scan(sums, cuts, found, logs, context, base, last, n_routes, GINI, context.width)
+    return _scan(sums, cuts, found, logs, context, base, last, n_routes, ENTROPY, context.width)
 
 
 @inline_helper

@@ -124,7 +124,7 @@ def grow_nodes(
             n_branches = _assign_branches(data, scratch, column, rows, branches, grown, fragment.items[n_items:])
             if len(runs) and len(rows) > 2:
                 child_runs = scratch.runs[runs_start(data, scratch, current[DEPTH] + 1, start - sorted_start) :]
-                split_runs(data, branches, scratch.places, runs, child_runs)
+                split_runs(data, branches, scratch.entries, runs, child_runs)
             if n_branches == 2 and grown[MISSING_BRANCH] != SPREAD:
                 bounds[0], bounds[1] = partition_in_two(rows, weights, branches, spare_rows, spare_weights), len(rows)
             else:

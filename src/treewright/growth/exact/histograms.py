@@ -53,7 +53,7 @@ def count_by_bin(
 ) -> None:
     """Finding every row's place first lets vectors do that, and spares each addition the wait for its address."""
     histogram, places, slots, size = scratch.histogram, scratch.places, scratch.slots, (n_bins + 1) * width
-    copy_size = size if len(keys) >= 16 * size and 4 * size <= len(histogram) else 0
+    copy_size = size if len(keys) >= 4 * size and 4 * size <= len(histogram) else 0
     origin, bits = lowest - (1 << shift), int32(shift & 31)
     for position in range(len(keys)):
         bin_number = int32(max(int32(keys[position] - origin), int32(0)) >> bits)

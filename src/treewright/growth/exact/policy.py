@@ -13,11 +13,7 @@ NO_LIMIT = 1 << 40
 
 _CRITERIA = {"gini": GINI, "entropy": ENTROPY, "gain_ratio": ENTROPY}
 # Sorted runs pay from a few ordered columns on, and while they stay in the processor's cache.
-_FEWEST_SORTED_COLUMNS, _MOST_SORTED_ROWS, _MOST_SORTED_CELLS = (
-    3,
-    int(__import__("os").environ.get("MS", 1024)),
-    1 << 19,
-)
+_FEWEST_SORTED_COLUMNS, _MOST_SORTED_ROWS, _MOST_SORTED_CELLS = 3, 2048, 1 << 19
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,8 @@ from treewright._runtime.arrays import Array, frozen
 from treewright._runtime.threads import checkpoint
 from treewright.growth.exact import records
 from treewright.growth.exact.assembly import Pieces, assemble
-from treewright.growth.exact.builder import Builder, Frontier
+from treewright.growth.exact.builder import Builder
+from treewright.growth.exact.frontier import Frontier, roots_of
 from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked
 from treewright.growth.exact.records import COLUMN, DEPTH, END, GAIN, KIND, NEXT_FORCED, NODE_KIND, START, Scratch
@@ -46,7 +47,7 @@ class Replay(Builder):
     """
 
     def __init__(self, ranked: Ranked, growth: Growth, weights: Array | None, seed: int) -> None:
-        super().__init__(ranked, growth, weights, seed, by_level=False)
+        super().__init__(ranked, growth, roots_of(ranked.table, [weights], [seed]), by_level=False)
         self.policy = self.policy._replace(traced=True, most_sorted=0)
         self._whole = self.ranked, self.policy, self.forced
         self._report = lambda amount: None
@@ -76,7 +77,7 @@ class Replay(Builder):
         grown = self.pieces.joined()
         grown.nodes[0, COLUMN] = column
         observed_rows = self.root.rows if self.policy.gain_ratio else None
-        return assemble(grown, self.pieces.sparse_counts, self._whole[0], observed_rows)[0]
+        return assemble(self.pieces, grown, self._whole[0], observed_rows)[0][0]
 
     def _candidate(self, rows: Frontier, column: int, scored: Array | None) -> Candidate:
         self._split_on(rows, column)

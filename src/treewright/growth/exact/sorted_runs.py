@@ -39,21 +39,21 @@ def sort_runs(data: Data, rows: Array, entries: Array, runs: Array) -> None:
 
 
 @helper
-def split_runs(data: Data, branches: Array, places: Array, runs: Array, child_runs: Array) -> None:
+def split_runs(data: Data, branches: Array, moves: Array, runs: Array, child_runs: Array) -> None:
     """Give each of two children its rows' runs, with positions that count from its own first row."""
     n_rows, n_columns, n_left, n_right = len(branches), len(data.n_ranks), 0, 0
     for position in range(n_rows):
         branch = branches[position]
-        places[position] = side_of(n_left, n_right, branch)
+        # The change in the row's position, and its branch in the last bit.
+        moves[position] = (n_left + (n_right - n_left) * branch - position) * 2 + branch
         n_left, n_right = n_left + 1 - branch, n_right + branch
     for column in range(n_columns):
         if _is_ordered(data, column):
             run, left, right = runs[column * n_rows :], column * n_left, n_columns * n_left + column * n_right
             for index in range(n_rows):
-                position = run[index] & POSITION_MASK
-                branch = branches[unsigned(position)]
-                child_runs[side_of(left, right, branch)] = run[index] - position + places[unsigned(position)]
-                left, right = left + 1 - branch, right + branch
+                move = moves[unsigned(run[index] & POSITION_MASK)]
+                child_runs[side_of(left, right, move & 1)] = run[index] + (move >> 1)
+                left, right = left + 1 - (move & 1), right + (move & 1)
 
 
 @inline_helper
