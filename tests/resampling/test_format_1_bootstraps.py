@@ -8,7 +8,7 @@ import pytest
 
 import treewright as tw
 from treewright.data.make_table import table_for
-from treewright.growth.sampling import in_bag_counts
+from treewright.evaluation.out_of_bag import in_bag_counts
 
 FOLDER = Path(__file__).with_name("format_1")
 KINDS = ["classes", "numbers", "copies", "counts", "large counts", "fractions", "small fractions"]

@@ -11,8 +11,8 @@ from treewright._runtime.errors import TreewrightError
 from treewright._runtime.threads import thread_map
 from treewright.data.optional_columns import table_with_all
 from treewright.data.table import Table
+from treewright.evaluation.out_of_bag import in_bag_counts
 from treewright.evaluation.recognition import recognise
-from treewright.growth.sampling import in_bag_counts
 from treewright.importers.any_model import as_forest
 from treewright.importers.bootstraps import loses_a_class, proven_counts
 from treewright.model.forest import Forest

@@ -16,9 +16,9 @@ from treewright.diversity.votes import training_weight
 from treewright.ensemble.black_box import black_box_and_table, can_predict
 from treewright.ensemble.synthetic_rows import Recombination
 from treewright.evaluation.measuring import loss_of
+from treewright.evaluation.out_of_bag import in_bag_counts, out_of_bag_scores
 from treewright.evaluation.recognition import recognise
 from treewright.growth.gradient.losses import Loss
-from treewright.growth.sampling import in_bag_counts, out_of_bag_scores
 from treewright.importers.any_model import as_forest, as_model
 from treewright.model.base import Model
 from treewright.model.forest import Forest

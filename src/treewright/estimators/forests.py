@@ -11,8 +11,8 @@ from treewright.data.adapters import library_of
 from treewright.data.make_table import table_for
 from treewright.data.table import Table
 from treewright.estimators.base import Classifier, Estimator, Regressor
+from treewright.evaluation.out_of_bag import in_bag_counts, out_of_bag_scores
 from treewright.evaluation.scores import Performance
-from treewright.growth.sampling import in_bag_counts, out_of_bag_scores
 from treewright.learners.base import one_of, setting, settings
 from treewright.learners.forest import RandomForest
 from treewright.model.base import decide

@@ -13,9 +13,9 @@ from treewright.data.table import Table
 from treewright.evaluation.holding_out import Periods, ScoringFolds, dependence_of, guards
 from treewright.evaluation.holding_out import usual_folds as usual_folds
 from treewright.evaluation.measuring import joined, loss_of, measure, measure_scores
+from treewright.evaluation.out_of_bag import in_bag_counts, out_of_bag_scores
 from treewright.evaluation.scores import Performance
 from treewright.evaluation.time_order import time_leant_on
-from treewright.growth.sampling import in_bag_counts, out_of_bag_scores
 from treewright.importers.bootstraps import loses_a_class
 from treewright.learners.base import Learner
 from treewright.model.base import Model, positive_class

@@ -1,7 +1,7 @@
 """Whether a model has seen some rows, so that a score on its own rows is never called its accuracy."""
 
 from treewright.data.table import Table
-from treewright.growth.sampling import in_bag_counts
+from treewright.evaluation.out_of_bag import in_bag_counts
 from treewright.model.base import Model
 from treewright.model.forest import Forest
 from treewright.model.row_sketch import Verdict

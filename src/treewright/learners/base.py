@@ -73,18 +73,18 @@ class Learner(ABC):
     )
     group: str | int | None = setting(
         default=None,
-        help="A column whose rows stay together when rows are held out, and which is no predictor."
-        " By default, an identifier that repeats.",
+        help="A column, such as a customer ID, whose rows stay together when rows are held out. It is not used as "
+        "a predictor. By default, an identifier that repeats is used.",
     )
     time: str | int | None = setting(
         default=None,
-        help="A column of dates or numbers. Size is chosen, and accuracy estimated, on later rows than those learnt"
-        " from. False holds rows out at random even where the model leans on a date.",
+        help="A column of dates or numbers that orders the rows, so that the model is validated on later rows than"
+        " it learns from. False holds out rows at random, even if the model relies on a date.",
     )
     random_state: int | None = setting(default=0, help="The seed of every random choice.")
     n_jobs: int | None = setting(
         default=None,
-        help="Threads to use; every core by default.",
+        help="The number of threads. By default, every core is used.",
         allowed=Allowed("a whole number other than 0", lambda value: isinstance(value, Integral) and value != 0),
     )
 

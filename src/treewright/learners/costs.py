@@ -15,7 +15,8 @@ from treewright.learners.base import Learner, setting, settings
 @settings
 class WithCosts(Learner):
     costs: Any = setting(
-        default=None, help="The cost of each mistake: a matrix, or {(actual, answered): cost} where others cost 1."
+        default=None,
+        help="Misclassification costs: a matrix, or {(actual, predicted): cost}, in which any other mistake costs 1.",
     )
 
 

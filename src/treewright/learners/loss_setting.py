@@ -15,7 +15,9 @@ class WithLoss(Learner):
         help="For a regression: squared_error, poisson (counts), tweedie (claims), absolute_error or quantile.",
         allowed=one_of(*REGRESSION_LOSSES),
     )
-    quantile: float | None = setting(default=None, help="The quantile that that loss aims at.", allowed=FRACTION)
+    quantile: float | None = setting(
+        default=None, help="The quantile to predict, when the loss is quantile.", allowed=FRACTION
+    )
 
     def loss_for(self, table: Table) -> Loss:
         """The loss, once it is known to suit the table's target."""

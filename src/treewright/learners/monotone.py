@@ -18,7 +18,8 @@ class Monotone(Learner):
 
     monotonic_cst: Any = setting(
         default=None,
-        help="By column: 1 if the answer, or the second class's probability, may never fall with it; -1 if never rise.",
+        help="Monotonic constraints by column: 1 if the prediction, or the second class's probability, must never "
+        "fall as the column rises, and -1 if it must never rise.",
     )
 
 

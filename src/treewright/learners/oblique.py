@@ -24,7 +24,7 @@ class ObliqueTree(PrunedTreeLearner):
         help="How a hyperplane is fitted: linear (a logistic discriminant) or svm.",
         allowed=one_of("linear", "svm"),
     )
-    max_terms: int = setting(default=8, help="The most columns in a hyperplane.", allowed=whole(1))
+    max_terms: int = setting(default=8, help="The maximum number of columns in a hyperplane.", allowed=whole(1))
     pruning: str | None = pruning_setting("cost-complexity")
     n_folds: int | None = setting(  # type: ignore[assignment]
         default=None,

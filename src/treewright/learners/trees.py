@@ -48,7 +48,7 @@ def pruning_setting(default: str | None) -> Any:
 def leaf_size_setting(default: int) -> Any:
     return setting(
         default=default,
-        help="The fewest rows in a leaf, or their share of all rows.",
+        help="The minimum number of rows in a leaf, or a fraction of all rows.",
         allowed=either(whole(1), FRACTION),
     )
 
@@ -57,19 +57,21 @@ def leaf_size_setting(default: int) -> Any:
 class Limited(ClassWeighted):
     """Limits on growth, with scikit-learn's names."""
 
-    max_depth: int | None = setting(default=None, help="The most tests on the way to a leaf.", allowed=whole(0))
-    max_leaf_nodes: int | None = setting(default=None, help="The most leaves in a tree.", allowed=whole(1))
+    max_depth: int | None = setting(default=None, help="The maximum depth of a tree.", allowed=whole(0))
+    max_leaf_nodes: int | None = setting(default=None, help="The maximum number of leaves in a tree.", allowed=whole(1))
     min_samples_leaf: float = leaf_size_setting(1)
     min_samples_split: float = setting(
         default=2,
-        help="The fewest rows that may be split, or their share of all rows.",
+        help="The minimum number of rows that a node needs to be split, or a fraction of all rows.",
         allowed=either(whole(2), FRACTION),
     )
     min_weight_fraction_leaf: float = setting(
-        default=0.0, help="The least share of all weight, class weights included, in a leaf.", allowed=number(0, 0.5)
+        default=0.0,
+        help="The minimum fraction of the total weight, including class weights, in a leaf.",
+        allowed=number(0, 0.5),
     )
     min_impurity_decrease: float = setting(
-        default=0.0, help="The least fall in the tree's mean impurity that a split must bring.", allowed=number(0)
+        default=0.0, help="The minimum decrease in the tree's mean impurity that a split must bring.", allowed=number(0)
     )
     max_features: float | str | None = setting(
         default=None, help='Columns drawn at each node: a number, a share, "sqrt" or "log2".', allowed=COLUMN_COUNT
@@ -92,13 +94,18 @@ class Limited(ClassWeighted):
         )
 
 
+def class_weight_inflation(table: Table) -> float:
+    """How many times more the counts vary under the class weights than so many plain rows would: Kish's factor."""
+    if table.class_weight is None:
+        return 1.0
+    weighted = table.class_totals() * table.class_weight
+    return float(weighted @ table.class_weight / weighted.sum())
+
+
 def charged(growth: Growth, table: Table) -> Growth:
     """Charge each split for the number of candidates that its column had, so that many values do not win by chance."""
     charge = (1.0 if growth.criterion == "entropy" else 0.3) if table.schema.is_classification else 0.5
-    if table.class_weight is not None:
-        # Class weights make counts vary more than so many plain rows would.
-        weighted = table.class_totals() * table.class_weight
-        charge *= float(weighted @ table.class_weight / weighted.sum())
+    charge *= class_weight_inflation(table)
     # A split that does not pay its charge may open the way to some that do, so it is still made.
     return replace(growth, cut_cost=charge, min_gain=growth.min_gain or -math.inf)
 
@@ -180,12 +187,10 @@ class PrunedTreeLearner(TreeLearner):
     )
     ccp_alpha: float | None = setting(
         default=None,
-        help="Prune at this price of a leaf, in impurity, instead of cross-validating it.",
+        help="Prune with this cost-complexity penalty for each leaf, instead of choosing one by cross-validation.",
         allowed=number(0),
     )
-    n_folds: int = setting(
-        default=10, help="The folds that choose the size in cost-complexity pruning.", allowed=whole(2)
-    )
+    n_folds: int = setting(default=10, help="The number of folds for cost-complexity pruning.", allowed=whole(2))
 
     @abstractmethod
     def growth(self, table: Table) -> Growth: ...

@@ -31,10 +31,11 @@ class Bagging(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forest(Model):
-    """An immutable ensemble. Its raw scores are `base` plus the scores of its `trees` times their `weights`.
+    """An immutable ensemble of trees: a random forest, a boosted model or a shrunk model.
 
-    The inverse of its `link` turns those into probabilities or a number. A random forest has the identity link, no
-    base, and weights that add up to 1. Weights of class probabilities are always scaled so that they do.
+    Its raw score is `base` plus the weighted sum of the scores of its `trees`. The inverse of its `link` turns that
+    into probabilities or a number. A random forest has the identity link, no base, and `weights` that add up to 1. The
+    weights of trees that give class probabilities are always scaled to add up to 1.
     """
 
     kind = "forest"
@@ -91,7 +92,7 @@ class Forest(Model):
 
     @property
     def n_leaves(self) -> int:
-        """The leaves of all the trees."""
+        """The number of leaves in all the trees."""
         return sum(tree.n_leaves for tree in self.trees)
 
     @cached_property

@@ -33,7 +33,7 @@ _FEW_CLASSES = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree(Model):
-    """An immutable decision tree. Only leaves store figures, in node order; inner nodes' follow from them."""
+    """An immutable decision tree. Only its leaves store statistics, and those of inner nodes are derived from them."""
 
     kind = "tree"
 
@@ -76,7 +76,7 @@ class Tree(Model):
 
     @property
     def depth(self) -> int:
-        """The most tests on the way to a leaf."""
+        """The number of tests on the longest path from the root to a leaf."""
         return len(self.levels) - 1
 
     @cached_property

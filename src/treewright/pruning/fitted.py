@@ -28,13 +28,15 @@ def prune(
     risk: str = "gini",
     sample_weight: Any = None,
 ) -> Tree:
-    """A smaller tree. The one given is not changed.
+    """Return a pruned copy of a fitted tree.
 
-    On rows `X` and `y`, which should be new to the tree, a subtree stays only if it does better than a leaf.
-    `max_leaves` keeps the best subtree of at most that size: on `X` if given, else in training. Both judge classes by
-    the Brier score, so a split that only finds a rare class more often is kept, although it changes no answer.
-    `alpha` is the price of a leaf, as scikit-learn's `ccp_alpha`, and is weighed against the `risk`: "gini",
-    "entropy" or "error". A regression uses squared error.
+    With held-out rows `X` and `y`, a subtree is kept only if it does better on them than a leaf would. `max_leaves`
+    keeps the best subtree of at most that size, judged on `X` if you pass it and otherwise on the training counts. Both
+    score a classifier by the Brier score, so a split that separates rates of a rare class is kept even if it changes no
+    label.
+
+    `alpha` is the cost-complexity penalty for each leaf, like scikit-learn's `ccp_alpha`. It is weighed against the
+    `risk`, which is "gini", "entropy" or "error". A regression uses squared error.
     """
     model = as_model(tree)
     if not isinstance(model, Tree):

@@ -34,6 +34,9 @@ from treewright.model.splits import IS_MISSING, LEAF
 # Gains this close, as a share of the node's weight or squared error, are tied. C4.5 has its own, wider, margin.
 TOLERANCE = 1e-11
 
+# A column with at most this many categories gets a branch for each, however few rows a node has.
+ALWAYS_MULTIWAY = 256
+
 _CONSTANT_BITS = 62
 
 
@@ -105,7 +108,7 @@ def choose_column(
             min_leaf = policy.min_leaf
             if policy.gain_ratio and len(subset) == 0:
                 min_leaf = max(min_leaf, c45_min_leaf(keys, weights, len(data.class_weight)))
-            context = _context(policy, width, n_rows, size, tolerance, min_leaf, column, is_forced)
+            context = _context(data, policy, width, n_rows, size, tolerance, min_leaf, column, is_forced)
             found[record + GAIN] = -scale if is_forced or policy.gain_ratio else best_gain
             found[record + CUT], found[record + N_CUTS] = -1, 0
             n_values = search_column(keys, data.n_ranks[column], subset, weights, amounts, policy, context, scratch)
@@ -157,11 +160,21 @@ def _least_sizes(policy: Policy, size: float, min_leaf: float) -> tuple[float, f
 
 @inline_helper
 def _context(
-    policy: Policy, width: int, n_rows: int, size: float, tolerance: float, min_leaf: float, column: int, forced: bool
+    data: Data,
+    policy: Policy,
+    width: int,
+    n_rows: int,
+    size: float,
+    tolerance: float,
+    min_leaf: float,
+    column: int,
+    forced: bool,
 ) -> Context:
     min_leaf, min_weight = _least_sizes(policy, size, min_leaf)
     # Where bins are final they go by weight, so that repeating a row equals weighting it.
     resolution = n_rows if policy.exact else int(min(0.7 * size / policy.scale + 1e-6, 32.0 * n_rows))
+    # A branch for every category, in each of many small nodes, would make the tree grow with the square of the rows.
+    most_branches = max(ALWAYS_MULTIWAY, 4 * min(size, 32.0 * n_rows))
     return Context(
         policy.criterion,
         width,
@@ -170,6 +183,7 @@ def _context(
         min_weight,
         policy.class_weighted,
         policy.fractional,
+        policy.multiway and data.first_category[column + 1] - data.first_category[column] <= most_branches,
         policy.gain_ratio and (forced or policy.traced or not policy.fractional),
         resolution,
         column * FOUND_SIZE,

@@ -108,6 +108,7 @@ class Context(NamedTuple):
     min_weight: float  # asked of its weight in the sums
     class_weighted: bool
     fractional: bool
+    multiway: bool
     every_value: bool  # no two values may share a bin
     resolution: int  # the node's size, for choosing how finely to count
     record: int  # where the column's entry in `found` starts

@@ -152,9 +152,9 @@ def search_column(
     if nominal:
         n_values = last - base
         found[context.record + N_CUTS] = 0
-        if policy.multiway:
+        if context.multiway:
             search_multiway(sums, cuts, found, scratch.logs, context, base, last, n_routes)
-        else:
+        elif not (policy.multiway and policy.gain_ratio):
             search_subsets(scratch, context, base, last, other, n_routes, subset, policy.exact)
     return n_values + n_routes - 1
 

@@ -1,7 +1,6 @@
 """The default learner: the smallest tree that does about as well as any on held-out rows."""
 
 from dataclasses import replace
-from typing import Any
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
@@ -10,7 +9,7 @@ from treewright.growth.exact.policy import Growth
 from treewright.growth.exact.ranking import Ranked
 from treewright.growth.monotone import keep_order
 from treewright.learners.base import number, one_of, setting, settings
-from treewright.learners.costs import with_costs
+from treewright.learners.costs import WithCosts, with_costs
 from treewright.learners.default_tree.recipe import fit_priced
 from treewright.learners.loss_setting import WithLoss
 from treewright.learners.monotone import Monotone, monotone_directions
@@ -19,7 +18,7 @@ from treewright.model.tree import Tree
 
 
 @settings
-class DefaultTree(WithLoss, Monotone, PrunedTreeLearner):
+class DefaultTree(WithCosts, WithLoss, Monotone, PrunedTreeLearner):
     """Binary splits, a size and shrinkage that are cross-validated by a proper score, and lookahead near the root."""
 
     tasks = ("classification", "regression")
@@ -30,10 +29,9 @@ class DefaultTree(WithLoss, Monotone, PrunedTreeLearner):
         allowed=one_of("priced", *PRUNINGS),
     )
     leaf_price: float = setting(
-        default=1.0, help="Scales what a leaf must save: more gives a smaller tree, less a larger.", allowed=number(0)
-    )
-    costs: Any = setting(
-        default=None, help="The cost of each mistake: a matrix, or {(actual, answered): cost} where others cost 1."
+        default=1.0,
+        help="Scales the penalty on the tree's size. A higher value gives a smaller tree.",
+        allowed=number(0),
     )
 
     def growth(self, table: Table) -> Growth:

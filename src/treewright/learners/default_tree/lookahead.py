@@ -57,7 +57,7 @@ class Lookahead:
     def improve(self, greedy: Tree, weights: Array, budget: Budget, level: int = 0) -> Tree:
         """A tree that is yet to be pruned, given the greedy tree of these rows."""
         best = self.judge(greedy, budget)
-        if level == self.n_levels or greedy.n_nodes == 1 or (budget.most_depth or 2) <= 1:
+        if greedy.n_nodes == 1 or (budget.most_depth or 2) <= 1:
             return best.grown
         other = min(self._trials(greedy, weights, budget, best), key=lambda trial: trial.cost, default=best)
         margin = constants.BUDGET_MARGIN if budget.most_depth else 1 + constants.LOOKAHEAD_MARGIN * best.pruned.n_leaves

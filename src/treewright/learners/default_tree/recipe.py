@@ -19,7 +19,7 @@ from treewright.learners.default_tree.size import Choice, Grown, cross_validate,
 from treewright.learners.default_tree.targets import Grower, Labels, Numbers, Target, with_numbers
 from treewright.learners.default_tree.teacher import taught_targets
 from treewright.learners.default_tree.thresholds import refine_thresholds
-from treewright.learners.trees import PrunedTreeLearner, charged
+from treewright.learners.trees import PrunedTreeLearner, charged, class_weight_inflation
 from treewright.model.leaf_ranges import with_ranges
 from treewright.model.tree import Tree
 from treewright.pruning.cost_complexity import prune_at
@@ -36,8 +36,7 @@ def fit_priced(learner: PrunedTreeLearner, ranked: Ranked, weights: Array | None
         evidence = evidence_of(table, learner.n_jobs)
     if table.class_weight is not None:
         # Class weights are no evidence either.
-        totals, factors = table.class_totals(), table.class_weight
-        factors = factors * (totals @ factors) / (totals @ factors**2)
+        factors = table.class_weight / class_weight_inflation(table)
         evidence = replace(evidence, table=replace(evidence.table, class_weight=factors))
     limits = learner.limits(table)
     min_leaf, min_split = limits.min_leaf / evidence.scale, limits.min_split / evidence.scale

@@ -52,20 +52,21 @@ class Choice:
 def cross_validate(targets: Sequence[Target], folds: Folds, doubling_price: float, n_jobs: int | None) -> Choice:
     """The best subtree for its size. The first of `targets` is the whole table's, and the rest are the folds'."""
 
-    def work(number: int) -> tuple[Grown, Array]:
-        fold = folds[number - 1] if number else None
-        target = targets[number]
-        if fold is None:
-            grown = Grown.of(target, target.table.weights)
-        else:
+    def grow(number: int) -> tuple[Grown, Array | None]:
+        target, losses = targets[number], None
+        if number:
             # A fold only judges sizes, for which thresholds at the edges of bins are near enough.
+            fold = folds[number - 1]
             grown = Grown.of(replace(target, growth=replace(target.growth, exact=False)), fold.train)
-        losses = np.empty(0) if fold is None else grown.target.held_out_losses(grown.tree, fold)
+            losses = grown.target.held_out_losses(grown.tree, fold)
+        else:
+            grown = Grown.of(target, target.table.weights)
         advance()
         return grown, losses
 
     with progress("Growing and cross-validating", len(targets)) as advance:
-        (whole, _), *results = thread_map(work, range(len(targets)), n_jobs)
+        outcomes = thread_map(grow, range(len(targets)), n_jobs)
+    whole, results = outcomes[0][0], [(grown, losses) for grown, losses in outcomes if losses is not None]
     alphas = typical_alphas(whole.alphas)
     n_leaves = loss_curve(whole.tree, whole.alphas, np.ones(whole.tree.n_nodes)).at(alphas)
     totals = np.sum([loss_curve(grown.tree, grown.alphas, losses).at(alphas) for grown, losses in results], axis=0)
