@@ -15,6 +15,7 @@ from typer import Option
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, note, suggestion
 from treewright._runtime.files import atomic_write
+from treewright._runtime.forks import require_polars_threads
 from treewright.cli.jit_policy import note_size
 from treewright.cli.options import DataFile, ModelFile, Output, Positive, split_names
 from treewright.cli.reading import Reading, load_model
@@ -59,6 +60,7 @@ def command(
     The file is read a piece at a time, so it may be larger than memory. A note at the end names any column that the
     model uses whose values are very different from those in training.
     """
+    require_polars_threads("predict")
     suffixes = [suffix.lower() for suffix in output.suffixes[-2:]] if output else []
     if suffixes and suffixes[-1] in (".parquet", ".xlsx", ".xls", ".arff", ".json"):
         raise TreewrightError(f"predict writes text, not {suffixes[-1]}. End --output in .csv, .tsv or .csv.gz.")
