@@ -118,9 +118,10 @@ class Review:
 def review(
     model: Any, rules: str | Document, X: Any, y: Any, *, sample_weight: Any = None, limit: int | None = 100
 ) -> Review:
-    """Check advice, and report what each rule does on labelled rows and what changes overall. `model` may be None.
+    """Check advice, and measure each rule and the overall change on labelled rows.
 
-    The rules may name columns, categories and classes that `X` and `y` have and the model lacks.
+    `model` may be None. The rules may name columns, categories and classes that are in `X` and `y` but not in the
+    model.
     """
     model = None if model is None else as_model(model)
     book = _read(parse(rules, model and model.schema), model, X, y)

@@ -5,4 +5,4 @@ from treewright.learners.oblique import ObliqueTree
 
 
 class ObliqueTreeClassifier(Classifier, learner=ObliqueTree):
-    """A tree whose splits may be short hyperplanes, printed in the columns' own units."""
+    """A tree whose splits may test a weighted sum of a few columns, printed in the columns' own units."""

@@ -68,11 +68,16 @@ def evolve(
 ) -> Evolution:
     """Search for the string of `n_bits` bits with the highest fitness.
 
-    `fitness` is given a read-only (individuals, bits) array of booleans, and returns a number for each individual.
-    `mutation_rate` is each bit's chance to flip, by default 1 / n_bits up to 0.05. `selection` is "roulette",
-    "remainder" or "tournament". The `elitism` fittest pass to the next generation unchanged. The run ends early
-    when a fitness reaches `target`, or after `patience` generations without a new best. Rows of `initial` take the
-    place of random individuals in the first population.
+    `fitness` receives a read-only (individuals, bits) array of booleans, and returns a number for each individual.
+    `crossover_rate` is the probability that a pair is crossed. `mutation_rate` is the probability that each bit flips,
+    which by default is 1 / `n_bits` and at most 0.05.
+
+    `selection` is "roulette", "remainder" or "tournament", which takes the best of `tournament_size` individuals. The
+    `elitism` fittest individuals pass to the next generation unchanged. Rows of `initial` replace random individuals in
+    the first population.
+
+    The run ends after `generations`, or when a fitness reaches `target`, or after `patience` generations without a new
+    best.
 
     >>> evolve(lambda bits: bits.sum(axis=1), n_bits=20, selection="tournament").best_fitness
     20.0
