@@ -3,11 +3,21 @@
 import math
 import os
 from collections import defaultdict
+from functools import partial
+from timeit import timeit
 
 import numpy as np
 
 import treewright as tw
-from benchmarks.harness import benchmark, continuous_table, duration, geometric_mean, markdown, one_hot, seconds
+from benchmarks.harness import (
+    benchmark,
+    continuous_table,
+    duration,
+    markdown,
+    one_hot,
+    seconds,
+    seconds_in_turn,
+)
 from tests.shared import INDEX, shared_table
 
 THREADS = os.cpu_count()
@@ -26,41 +36,68 @@ def fit_ydf(X, y, n_trees):
     import pandas as pd
     import ydf
 
+    regression = y.dtype.kind == "f"
     frame = pd.DataFrame(X).rename(columns=str).assign(label=y)
     frame = frame.astype({name: object for name in frame if frame[name].dtype == "str"}).fillna("")
     learner = ydf.RandomForestLearner(
         label="label",
+        task=ydf.Task.REGRESSION if regression else ydf.Task.CLASSIFICATION,
         num_trees=n_trees,
         max_depth=-1,
         min_examples=1,
-        num_candidate_attributes=int(math.sqrt(X.shape[1])),
+        num_candidate_attributes=X.shape[1] if regression else int(math.sqrt(X.shape[1])),
         compute_oob_performances=False,
         num_threads=THREADS,
     )
     return lambda: learner.train(frame, verbose=0)
 
 
+# Rows, columns, classes (none for a regression) and trees.
+GENERATED = (
+    (100_000, 30, 2, 20),
+    (100_000, 30, 6, 20),
+    (100_000, 30, 26, 10),
+    (300_000, 8, 2, 20),
+    (30_000, 12, 6, 50),
+    (10_000, 200, 2, 50),
+    (30_000, 20, 0, 10),
+    (3_000, 10, 2, 100),
+    (500, 10, 2, 100),
+)
+
+
+def fitting_tables():
+    """Each as (name, raw X, raw y, one-hot X, numeric y, trees)."""
+    for table in speed_tables():
+        if table[0] in INDEX:
+            yield *table, 100
+    for n_rows, n_columns, n_classes, n_trees in GENERATED:
+        X, y = continuous_table(n_rows, n_columns, n_classes, seed=2)
+        name = f"{n_rows:,} x {n_columns}, {f'{n_classes} classes' if n_classes else 'regression'}"
+        yield name, X, y, X.astype(np.float32), y, n_trees
+
+
 @benchmark("Fitting a forest")
 def fit_forest():
-    """The whole default `fit` of 100 full-depth trees (20 on the generated table) on every core. Ours includes reading
-    the raw frame. scikit-learn and oneDAL get a one-hot array made beforehand; YDF gets the frame.
+    """The whole `fit` of full-depth trees, with default settings, on every core. Our time includes reading the raw
+    frame. scikit-learn and oneDAL get a one-hot array made beforehand, and YDF gets the frame. oneDAL and treewright
+    run in turn, three times; the two slower peers run once. Tables that are named by their size are generated.
     """
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearnex.ensemble import RandomForestClassifier as OneDal
+    from sklearn import ensemble as scikit_learn
+    from sklearnex import ensemble as one_dal
 
-    rows, ratios = [], []
-    for name, X, y, encoded, labels in speed_tables():
-        n_trees = 100 if name in INDEX else 20
-        fits = [
-            lambda peer=peer, X=encoded, y=labels, n=n_trees: peer(n, n_jobs=THREADS, random_state=0).fit(X, y)
-            for peer in (RandomForestClassifier, OneDal)
-        ]
-        theirs = [seconds(fit, 3, 1.5) for fit in (*fits, fit_ydf(X, labels, n_trees))]
-        ours = seconds(lambda X=X, y=y, n=n_trees: tw.ForestClassifier(n_estimators=n).fit(X, y), 3, 1.5)
-        ratios.append(min(theirs) / ours)
-        rows.append([name, *map(duration, theirs), duration(ours), f"{ratios[-1]:.1f}"])
-    rows.append(["geometric mean", "", "", "", "", f"{geometric_mean(ratios):.1f}"])
-    return markdown(["Table", "scikit-learn", "oneDAL", "YDF", "treewright", "Times the fastest peer"], rows)
+    rows = []
+    for name, X, y, encoded, target, n_trees in fitting_tables():
+        kind = "Regressor" if target.dtype.kind == "f" else "Classifier"
+        by_scikit_learn, by_one_dal = (
+            partial(getattr(peer, f"RandomForest{kind}")(n_trees, n_jobs=THREADS, random_state=0).fit, encoded, target)
+            for peer in (scikit_learn, one_dal)
+        )
+        ours = partial(getattr(tw, f"Forest{kind}")(n_trees).fit, X, y)
+        one_dal_time, our_time = seconds_in_turn(by_one_dal, ours, rounds=3)
+        theirs = timeit(by_scikit_learn, number=1), one_dal_time, timeit(fit_ydf(X, target, n_trees), number=1)
+        rows.append([name, n_trees, *map(duration, (*theirs, our_time)), f"{min(theirs) / our_time:.1f}"])
+    return markdown(["Table", "Trees", "scikit-learn", "oneDAL", "YDF", "treewright", "Times the fastest peer"], rows)
 
 
 def as_onnx(forest):

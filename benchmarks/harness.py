@@ -28,6 +28,16 @@ def seconds(call, repeats=3, budget=2.0):
     return min(times[1:])
 
 
+def seconds_in_turn(*calls, rounds=5):
+    """The best time of each call. They take turns, so that a slow spell of the machine falls on all of them."""
+    times = np.empty((rounds + 1, len(calls)))
+    for turn, number in np.ndindex(times.shape):
+        started = time.perf_counter()
+        calls[number]()
+        times[turn, number] = time.perf_counter() - started
+    return times[1:].min(axis=0).tolist()
+
+
 def duration(value):
     return f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms" if value >= 1e-4 else f"{value * 1e6:.3g} µs"
 

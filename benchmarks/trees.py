@@ -5,10 +5,23 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import treewright as tw
-from benchmarks.harness import benchmark, continuous_table, duration, geometric_mean, markdown, one_hot, seconds
+from benchmarks.harness import (
+    benchmark,
+    continuous_table,
+    duration,
+    geometric_mean,
+    markdown,
+    one_hot,
+    seconds,
+    seconds_in_turn,
+)
 from tests.shared import INDEX, shared_table
 
 LARGE = [name for name, entry in INDEX.items() if entry["rows"] > 10_000]
@@ -65,16 +78,38 @@ for (run in 1:3) cat(C5.0(table[-ncol(table)], factor(table[[ncol(table)]]))$out
 """
 
 
+def census_answers(n_rows=250_000):
+    import pandas as pd
+
+    rng = np.random.default_rng(1)
+    shares = {"first": 0.5, "second": 0.5, "rural": 0.05, "renting": 0.07, "moved": 0.05}
+    X = pd.DataFrame({name: np.where(rng.random(n_rows) < share, "yes", "no") for name, share in shares.items()})
+    X["age"] = 35 - rng.exponential(5, n_rows).clip(max=14).astype(int)
+    X["weeks"] = rng.integers(-60, 70, n_rows).clip(0, 52)
+    score = 0.07 * X["age"] - 0.013 * X["weeks"] + 0.3 * (X["first"] == X["second"]) + 0.5 * (X["renting"] == "yes")
+    return X, pd.Series(np.where(score + rng.logistic(size=n_rows) > 2.5, "yes", "no"))
+
+
+def uniform_codes(n_rows=250_000):
+    import pandas as pd
+
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame(rng.integers(0, [2, 3, 4, 5, 7, 10, 12], (n_rows, 7)), columns=list("abcdefg"))
+    return X, (X.a + np.sin(X.f) + X.c * X.d / 6 - X.g / 5 + rng.normal(size=n_rows) > 1).astype(int)
+
+
 @benchmark("C4.5 beside C5.0")
 def fit_c45():
     """Our whole pruned `fit` from a pandas frame, beside the time that C5.0 prints for itself, which is rounded to a
-    tenth of a second and leaves out R's share. Needs `Rscript` with the C50 package on the path.
+    tenth of a second and leaves out R's share. Needs `Rscript` with the C50 package on the path. The last two tables
+    are generated: five yes-or-no columns with an age and weeks worked, and whole numbers with 2 to 12 values.
     """
     if not shutil.which("Rscript"):
         return "Rscript was not found."
     rows = []
-    for name in ("adult", "bank-marketing", "letter", "magic"):
-        X, y = shared_table(name)
+    tables = {name: shared_table(name) for name in ("adult", "bank-marketing", "letter", "magic")}
+    tables |= {"250,000 x 7, census answers": census_answers(), "250,000 x 7, uniform codes": uniform_codes()}
+    for name, (X, y) in tables.items():
         with tempfile.TemporaryDirectory() as folder:
             X.assign(label=y).to_csv(Path(folder, "table.csv"), index=False)
             command = ["Rscript", "-e", C50_SCRIPT, str(Path(folder, "table.csv"))]
@@ -83,6 +118,30 @@ def fit_c45():
         ours = seconds(lambda X=X, y=y: tw.C45Classifier().fit(X, y), 5)
         rows.append([name, duration(theirs), duration(ours), f"{theirs / ours:.1f}"])
     return markdown(["Table", "C5.0", "C4.5", "Times as fast"], rows)
+
+
+@benchmark("One thread and two")
+def threads():
+    """The whole `fit` of generated tables of 30 columns, on one thread and on two, in turn. The last column is what the
+    machine allows: two whole one-thread fits at once, against one after the other.
+    """
+    rows = []
+    for name, make, n_rows, n_classes in (
+        ("unpruned CART", partial(tw.CARTClassifier, pruning=None), 500_000, 2),
+        ("unpruned CART, regression", partial(tw.CARTRegressor, pruning=None), 500_000, 0),
+        ("C4.5", tw.C45Classifier, 300_000, 2),
+        ("forest of 50 trees", partial(tw.ForestClassifier, 50), 100_000, 2),
+    ):
+        X, y = continuous_table(n_rows, 30, n_classes)
+
+        def fit(n_jobs, make=make, X=X, y=y):
+            make(n_jobs=n_jobs).fit(X, y)
+
+        with ThreadPoolExecutor(2) as pool:
+            calls = partial(fit, 1), partial(fit, 2), lambda fit=fit: list(pool.map(fit, (1, 1)))
+            one, two, both = seconds_in_turn(*calls, rounds=3)
+        rows.append([name, f"{n_rows:,}", duration(one), duration(two), f"{one / two:.2f}", f"{2 * one / both:.2f}"])
+    return markdown(["Learner", "Rows", "One thread", "Two threads", "Ratio", "Two separate fits"], rows)
 
 
 MEMORY_SCRIPT = """

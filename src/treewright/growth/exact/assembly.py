@@ -12,6 +12,7 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.jit import kernel
 from treewright._runtime.threads import thread_map
+from treewright.data.single_precision import in_either_reading
 from treewright.data.table import Table
 from treewright.growth.exact.ranking import Ranked
 from treewright.growth.exact.records import (
@@ -143,7 +144,10 @@ def _placings(thresholds: Array, cuts: Array, ranked: Ranked, observed_rows: Arr
             thresholds[nodes] = short_thresholds(low, high, ranked.roundings[columns])
         else:
             observed = values[:, columns[0]] if len(observed_rows) == len(values) else values[observed_rows, columns[0]]
-            thresholds[nodes] = observed_thresholds(observed, low, high)
+            chosen = observed_thresholds(observed, low, high)
+            if ranked.table.schema.columns[columns[0]].single:
+                chosen = np.minimum(in_either_reading(chosen), np.nextafter(high, -np.inf))
+            thresholds[nodes] = chosen
 
     if observed_rows is None:
         parts = [cuts[:, start : start + _CUTS_IN_A_BLOCK] for start in range(0, cuts.shape[1], _CUTS_IN_A_BLOCK)]
