@@ -1,6 +1,8 @@
 """Small jobs that between them call every kernel. A test fails if one is missed."""
 
 import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
 
@@ -54,6 +56,20 @@ class _Corridor:
         return self.place, float(self.place == 3), self.place == 3, False, {}
 
 
+def _long_tables(table: _Table) -> None:
+    """A file of repeated rows, unseen categories, and numbers in single precision."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        rows = "".join(f"{row},{colour},{row % 2}\n" for row, colour in enumerate(table.X["colour"]))
+        path.write_text("number,colour,odd\n" + rows * 2 * _N_COPIES)
+        frame = tw.read_table(path)
+    tw.CARTClassifier(max_depth=2).fit(frame.drop("odd"), frame["odd"]).predict(frame)
+    seen = np.where(table.X["colour"] == "red", "red", "black")
+    tw.CARTClassifier().fit({"colour": seen}, seen == "red").predict(frame)
+    doubles = np.column_stack([table.X["a"], table.X["b"]])
+    tw.C45Classifier().fit(doubles, table.labels).predict(doubles.astype(np.float32))
+
+
 def _trees(table: _Table) -> None:
     tree = table.classifier(tw.TreeClassifier())
     table.classifier(tw.C45Classifier())
@@ -94,6 +110,7 @@ def _streams(table: _Table) -> None:
     for row in range(20):
         cells = {name: column[row] for name, column in table.X.items()}
         tree.partial_fit(cells, table.labels[row + 1]).predict_one(cells)
+        tw.to_text(tree)
 
 
 def _genetic_learners(table: _Table) -> None:
@@ -103,7 +120,7 @@ def _genetic_learners(table: _Table) -> None:
 
 
 def run_all() -> None:
-    jobs = _trees, _oblique_trees, _forests, _boosting, _rules, _cases, _streams, _genetic_learners
+    jobs = _long_tables, _trees, _oblique_trees, _forests, _boosting, _rules, _cases, _streams, _genetic_learners
     table = _Table()
     with warnings.catch_warnings(action="ignore", category=tw.Note), progress("Compiling", len(jobs)) as advance:
         for job in jobs:
