@@ -140,7 +140,11 @@ class TreeLearner(Limited):
         if validation is not None and getattr(self, "pruning", None) not in PRUNINGS_ON_HELD_OUT_ROWS:
             note('X_val was not used. It is for pruning="pre" or "reduced-error".')
         ranked = rank_table(table, self.n_jobs)
-        may_inflate = self.counts_weights_as_rows and len(table) >= _FEWEST_ROWS_TO_NOTE
+        may_inflate = (
+            self.counts_weights_as_rows
+            and len(table) >= _FEWEST_ROWS_TO_NOTE
+            and not (ranked.has_distinct_column and (table.weights == 1).all())
+        )
         if may_inflate and ranked.observations.scale >= _INFLATION_TO_NOTE:
             note(
                 f"{type(self).__name__.replace('C45', 'C4.5')} counts weights and copies as rows, so it takes this"

@@ -21,6 +21,8 @@ from treewright.pruning.losses import training_loss
 # A visit to a node: its place in the tree, its run of rows, the end of the rows in use, and what to do there.
 _PLACE, _START, _END, _TOP, _STEP, _FRAME_SIZE = range(6)
 _ENTER, _TRY_RAISING, _DECIDE, _TRIAL = range(4)
+# A trial of raising: its running estimate, its number, the estimate at which it has lost, and its height on the stack.
+_ESTIMATE, _NUMBER, _LIMIT, _HEIGHT = range(4)
 # A simpler tree wins if its estimate is within this many errors.
 _PREFERENCE = 0.1 + 1e-6
 _ROWS_IN_A_CALL = 5_000_000
@@ -65,7 +67,7 @@ class _State(NamedTuple):
     estimates: Array
     frames: Array
     runs: Array  # where its rows start and end
-    trial: Array  # the running estimate of a raised subtree, then the trial's number
+    trial: Array
     trial_counts: Array  # the last trial that reached the leaf, then its counts there
     bounds: Array
     shares: Array
@@ -92,7 +94,7 @@ def prune_by_errors(
         np.zeros(tree.n_nodes),
         np.zeros((tree.n_nodes + 3) * _FRAME_SIZE, np.int64),
         np.zeros(2 * tree.n_nodes, np.int64),
-        np.zeros(2),
+        np.zeros(4),
         np.zeros(tree.n_nodes * (1 + n_classes)),
         np.empty(most_branches, np.int64),
         np.empty(most_branches),
@@ -171,8 +173,8 @@ def _prune(
             runs[2 * place], runs[2 * place + 1] = start, end
         if node < 0:
             tally = trial_counts[place * (1 + n_classes) + 1 :] if step == _TRIAL else own
-            if step != _TRIAL or trial_counts[place * (1 + n_classes)] != trial[1]:
-                trial_counts[place * (1 + n_classes)] = trial[1] if step == _TRIAL else 0.0
+            if step != _TRIAL or trial_counts[place * (1 + n_classes)] != trial[_NUMBER]:
+                trial_counts[place * (1 + n_classes)] = trial[_NUMBER] if step == _TRIAL else 0.0
                 for label in range(n_classes):
                     tally[label] = own[label] if step == _TRIAL and not spreads else 0.0
             before = _estimate(tally, factors, confidence, quantile)[0] if step == _TRIAL else 0.0
@@ -180,10 +182,11 @@ def _prune(
                 tally[labels[rows[position]]] += weights[position]
             estimate = _estimate(tally, factors, confidence, quantile)[0]
             if step == _TRIAL:
-                trial[0] += estimate - before
+                trial[_ESTIMATE] += estimate - before
             else:
                 estimates[place] = estimate
-            height -= 1
+            # More rows can only raise the estimate, so a trial that has lost stops here.
+            height = int(trial[_HEIGHT]) if step == _TRIAL and trial[_ESTIMATE] > trial[_LIMIT] else height - 1
             continue
 
         first, n_branches = splits.first_child[node] + 0, splits.first_child[node + 1] - splits.first_child[node]
@@ -203,13 +206,15 @@ def _prune(
             if step == _TRY_RAISING and standing[heaviest] >= 0 and place >= n_fixed:
                 # The subtree's own rows would end where they are, unless the others change how rows are spread.
                 own_start, own_end = (end, end) if spreads else (runs[2 * heaviest], runs[2 * heaviest + 1])
-                frame[_STEP], trial[0], trial[1] = _DECIDE, 0.0 if spreads else estimates[heaviest], trial[1] + 1
+                frame[_STEP], trial[_ESTIMATE] = _DECIDE, 0.0 if spreads else estimates[heaviest]
+                trial[_NUMBER] += 1
+                trial[_LIMIT], trial[_HEIGHT] = math.inf if len(decision) else as_it_stands + _PREFERENCE, height
                 if start < own_start:
                     height = _push(frames, height, heaviest, start, own_start, top, _TRIAL)
                 if own_end < end:
                     height = _push(frames, height, heaviest, own_end, end, top, _TRIAL)
                 continue
-            raised = trial[0] if step == _DECIDE else math.inf
+            raised = trial[_ESTIMATE] if step == _DECIDE else math.inf
             if len(decision):
                 decision[0], decision[1], budget = place, node, 0
                 decision[2], decision[3], decision[4] = as_leaf, as_it_stands, raised

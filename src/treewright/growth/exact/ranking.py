@@ -39,6 +39,11 @@ class Ranked:
     def total_weight(self) -> float:
         return float(self.table.weights.sum())
 
+    @property
+    def has_distinct_column(self) -> bool:
+        """Whether some column of numbers has another value in every row, so that no two rows are equal."""
+        return bool((self.data.n_ranks[np.diff(self.data.first_category) == 0] == len(self.table)).any())
+
     @cached_property
     def has_missing(self) -> bool:
         return not self.data.ranks.min(initial=1)
