@@ -6,7 +6,7 @@ held out are later than those that are learnt from.
 """
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -136,7 +136,11 @@ class Sampler:
 
     def bootstrap(self, seed: int, fraction: float = 1.0) -> Array:
         """Each row's weight in a sample drawn with replacement."""
-        return _bootstrap(self._units, seed, fraction)
+        return self.bootstraps([seed], fraction)[0]
+
+    def bootstraps(self, seeds: Sequence[int], fraction: float = 1.0) -> Array:
+        """A `bootstrap` for each seed, as (seeds, rows)."""
+        return _bootstraps(self._units, seeds, fraction)
 
     def sample(self, fraction: float, seed: Seed = 0) -> Array:
         """Each row's weight in a stratified sample drawn without replacement, from any time."""
@@ -263,7 +267,7 @@ class Format1Sampler:
         self.fingerprint = hashlib.sha256(keys[order].tobytes() + np.sort(table.weights).tobytes()).hexdigest()[:32]
 
     def bootstrap(self, seed: int, fraction: float = 1.0) -> Array:
-        return _bootstrap(self._units, seed, fraction)
+        return _bootstraps(self._units, [seed], fraction)[0]
 
 
 def sampler_with(fingerprint: str, table: Table, ranks: Array | None = None) -> Sampler | Format1Sampler | None:
@@ -278,8 +282,12 @@ def _ranks(table: Table, ranks: Array | None) -> Array:
     return ranks.reshape(len(table.schema.columns), len(table))
 
 
-def _bootstrap(units: Units, seed: int, fraction: float) -> Array:
-    generator, n_draws = np.random.default_rng(seed), max(1, round(units.n_draws * fraction))
-    if units.n_draws > _MOST_DRAWS_BY_UNIT * len(units.order):
-        return units.row_weights(units.unsorted(generator.multinomial(n_draws, units.sorted_counts / units.n_draws)))
-    return units.drawn(units.expanded.take(generator.integers(units.n_draws, size=n_draws)))
+def _bootstraps(units: Units, seeds: Sequence[int], fraction: float) -> Array:
+    n_units, n_draws = len(units.order), max(1, round(units.n_draws * fraction))
+    generators = map(np.random.default_rng, seeds)
+    if units.n_draws > _MOST_DRAWS_BY_UNIT * n_units:
+        chances = units.sorted_counts / units.n_draws
+        return units.row_weights(np.array([units.unsorted(each.multinomial(n_draws, chances)) for each in generators]))
+    drawn = units.expanded.take([generator.integers(units.n_draws, size=n_draws) for generator in generators])
+    drawn += np.arange(len(seeds))[:, np.newaxis] * n_units
+    return units.row_weights(np.bincount(drawn.ravel(), minlength=len(seeds) * n_units).reshape(-1, n_units))

@@ -58,7 +58,7 @@ class Units:
         return None if self.counts.max() <= 1 else self.by_row(self.counts)
 
     def by_row(self, by_unit: Array) -> Array:
-        return by_unit if self.of_row is None else by_unit[self.of_row]
+        return by_unit if self.of_row is None else by_unit.take(self.of_row, axis=-1)
 
     def of_units(self, by_row: Array) -> Array:
         """What each unit's rows have in common."""

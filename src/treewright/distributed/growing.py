@@ -41,7 +41,7 @@ def grow_forest(client: Client, learner: RandomForest, table: Table, in_bag: Arr
                 held.release()
     if in_bag is not None:
         for index, seed in enumerate(seeds):
-            in_bag[index] = grower.weights(seed) > 0
+            in_bag[index] = grower.samples([seed])[0] > 0
     return join(trees, table.schema, grower.bagging(seeds))
 
 

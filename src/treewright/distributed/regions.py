@@ -78,7 +78,7 @@ class RegionGrower(Grower):
 
     def grow_regions(self, seed: int) -> dict[int, Tree]:
         """By the leaf that each takes the place of, and without their schema."""
-        drawn, table, most, trees = self.weights(seed), self.ranked.table, self.growth.max_depth, {}
+        drawn, table, most, trees = self.samples([seed])[0], self.ranked.table, self.growth.max_depth, {}
         for leaf, depth in self.depths.items():
             weights = drawn * (self.leaves == leaf)
             if replace(table, weights=weights).learning_weights.any():

@@ -131,8 +131,11 @@ class Grower:
         table = self.ranked.table
         return table.values.nbytes + self.ranked.data.ranks.nbytes + 6 * table.weights.nbytes
 
-    def weights(self, seed: int) -> Array:
-        return self.sampler.bootstrap(seed, self.fraction) if self.bootstrap else self.sampler.weights
+    def samples(self, seeds: list[int]) -> Array:
+        """Each tree's weight for each row."""
+        if self.bootstrap:
+            return self.sampler.bootstraps(seeds, self.fraction)
+        return np.tile(self.sampler.weights, (len(seeds), 1))
 
     @property
     def batch_size(self) -> int:
@@ -142,12 +145,12 @@ class Grower:
         return max(1, n_rows // len(table)) if self.learner is None else 1
 
     def grow(self, seeds: list[int], in_bag: Array | None = None) -> list[Tree]:
-        samples = [self.weights(seed) for seed in seeds]
+        samples = self.samples(seeds)
         if in_bag is not None:
             np.greater(samples, 0, out=in_bag)
         if self.learner is not None:
             return [self._learn(self.learner, *pair) for pair in zip(samples, seeds, strict=True)]
-        trees = grow_many(self.ranked, self.growth, samples, seeds)
+        trees = grow_many(self.ranked, self.growth, list(samples), seeds)
         return trees if self.directions is None else [keep_order(tree, self.directions) for tree in trees]
 
     def _learn(self, bagged: Learner, weights: Array, seed: int) -> Tree:

@@ -46,10 +46,14 @@ def sum_up_classes(
 def _total_two_classes(labels: Array, weights: Array, totals: Array) -> None:
     """Sums that are kept in registers do not wait for memory."""
     first = second = 0.0
-    for position in range(len(weights)):
-        amount = weights[position] * labels[position]
-        first, second = first + (weights[position] - amount), second + amount
+    for position in range(0, len(weights) - 1, 2):
+        # Rows are added in pairs, which halves the wait for each sum.
+        one, other = weights[unsigned(position)], weights[unsigned(position + 1)]
+        one_second, other_second = one * labels[unsigned(position)], other * labels[unsigned(position + 1)]
+        first, second = first + ((one - one_second) + (other - other_second)), second + (one_second + other_second)
     totals[0], totals[1] = first, second
+    if len(weights) & 1:
+        totals[labels[len(weights) - 1]] += weights[len(weights) - 1]
 
 
 @inline_helper
