@@ -292,3 +292,9 @@ def test_labels_that_do_not_line_up_are_refused():
             tw.ForestClassifier().fit(X, labels)
     with pytest.raises(tw.TreewrightError, match="held-out"):
         tw.ForestClassifier(oob_score=True).fit(X, y)
+
+
+@pytest.mark.parametrize("setting", [{"group": 0}, {"time": 0}])
+def test_a_group_or_time_is_refused(setting):
+    with pytest.raises(tw.TreewrightError, match="takes no group or time"):
+        tw.ForestClassifier(**setting).fit(*in_dask(NUMBERS, LABELS))

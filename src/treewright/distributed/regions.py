@@ -26,7 +26,7 @@ class Top(NamedTuple):
 
 def suits_regions(learner: RandomForest) -> bool:
     """Not if limits, constraints or pruning concern a whole tree. A share of the rows then serves for each."""
-    by_share = min(learner.min_samples_leaf, learner.min_samples_split) < 1 or learner.min_weight_fraction_leaf
+    by_share = min(learner.min_samples_leaf or 1, learner.min_samples_split) < 1 or learner.min_weight_fraction_leaf
     is_plain = learner.estimator is None and learner.monotonic_cst is None
     return is_plain and not (by_share or learner.max_leaf_nodes or learner.min_impurity_decrease)
 
@@ -39,7 +39,7 @@ def leaves_of(tree: Tree, values: Array) -> Array:
 
 
 def grow_top(share: Grower, n_shares: int, seed: int) -> Top:
-    whole, values = share.grow(seed), share.ranked.table.values
+    whole, values = share.grow([seed])[0], share.ranked.table.values
     # As parts of what a worker can hold.
     sizes = whole.sum_up(np.bincount(leaves_of(whole, values), minlength=whole.n_nodes)[whole.is_leaf])
     sizes = sizes * n_shares / len(values)
