@@ -12,7 +12,6 @@ from tests.random_models import drawn_table
 from tests.shared import needs_shared, shared_table
 from treewright._runtime.jit import Kernel
 from treewright.data.encoding import encode
-from treewright.model.predict.routing import arrivals
 
 pytestmark = pytest.mark.filterwarnings("ignore::treewright.Note")
 
@@ -37,7 +36,7 @@ def gower(model, row):
 
 def proximity(model, row):
     rows = np.vstack((row, model.values))
-    leaves = np.array([arrivals(tree, rows).leaves for tree in model.forest.trees])
+    leaves = np.array([tree.arrivals(rows).leaves for tree in model.forest.trees])
     return (leaves[:, 1:] != leaves[:, :1]).mean(axis=0)
 
 

@@ -12,7 +12,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.threads import checkpoint
 from treewright.model.adaptation import LARGEST_FIGURE, Adaptation, Effect
 from treewright.model.cases import NumericCases
-from treewright.model.predict.nearest_cases import Neighbours
+from treewright.model.predict.nearest_cases.neighbours import Neighbours
 
 _MOST_CASES = 5000
 _MOST_TERMS = 600

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from treewright._runtime.arrays import Array
+from treewright._runtime.arrays import Array, frozen
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.progress import progress
 from treewright._runtime.threads import checkpoint
@@ -13,8 +13,9 @@ from treewright.learners.base import one_of, setting, settings, whole
 from treewright.learners.case_adaptation import learn_adaptation
 from treewright.learners.incremental.memory import KeepsLearning
 from treewright.model.base import decide
+from treewright.model.case_search import CaseSearch, Measure
 from treewright.model.cases import CaseBase, NumericCases
-from treewright.model.predict.nearest_cases import RoteMemory, comparable
+from treewright.model.predict.nearest_cases.rote_memory import comparable
 
 _USUAL_PASSES = 8
 # The share by which the rows, or a large base's ranges, may grow before the base is made again.
@@ -64,17 +65,17 @@ class Cases(KeepsLearning):
 
 def distinct_cases(table: Table) -> CaseBase:
     """Equal rows make one case, with the count of each class or the mean answer."""
-    rows, n_classes = comparable(table.values), table.schema.n_outputs
-    first = RoteMemory(rows).first
-    is_case = first == np.arange(len(rows))
-    case, n_cases = (is_case.cumsum() - 1)[first], np.count_nonzero(is_case)
-    ranges = np.nan_to_num(np.stack((np.fmin.reduce(rows), np.fmax.reduce(rows))))
-    if table.schema.is_classification:
-        counts = np.bincount(case * n_classes + table.target, table.weights, n_cases * n_classes)
-        return CaseBase(table.schema, rows[is_case], counts.reshape(-1, n_classes), ranges)
+    schema, rows = table.schema, comparable(table.values)
+    ranges = frozen(np.nan_to_num(np.stack((np.fmin.reduce(rows), np.fmax.reduce(rows)))))
+    search, case = CaseSearch.of_rows(rows, Measure(schema, ranges, None, False))
+    if schema.is_classification:
+        counts = np.bincount(
+            case * schema.n_outputs + table.target, table.weights, len(search.values) * schema.n_outputs
+        )
+        return CaseBase(schema, search.values, counts.reshape(-1, schema.n_outputs), ranges, search=search)
     counts = np.bincount(case, table.weights)
     solutions = np.bincount(case, table.target * (table.weights / counts[case]))
-    return NumericCases(table.schema, rows[is_case], counts[:, np.newaxis], ranges, solutions=solutions)
+    return NumericCases(schema, search.values, counts[:, np.newaxis], ranges, solutions=solutions, search=search)
 
 
 class _Retainer:

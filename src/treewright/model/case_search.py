@@ -10,9 +10,13 @@ import numpy as np
 from treewright._runtime.arrays import Array, frozen, offsets
 from treewright.data.schema import Schema
 from treewright.model.forest import Forest
-from treewright.model.predict.nearest_cases import TIED, GowerIndex, LeafIndex, Neighbours, RoteMemory
+from treewright.model.predict.nearest_cases.gower_index import GowerIndex
+from treewright.model.predict.nearest_cases.leaf_index import LeafIndex
+from treewright.model.predict.nearest_cases.neighbours import TIED, Neighbours
+from treewright.model.predict.nearest_cases.rote_memory import RoteMemory
 
 _LARGEST = np.finfo(float).max
+_MOST_FOUND = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +40,12 @@ class Measure:
         """Numbers with their range as 0 to 1, and categories as their codes."""
         # Halves, since the difference of two finite numbers can overflow. A constant column never differs.
         low, high = np.where(self.n_categories > 0, [[0.0], [1.0]], self.ranges)[:, columns] / 2
+        scaled = rows[:, columns].clip(-_LARGEST, _LARGEST)
         with np.errstate(over="ignore"):
-            return (rows[:, columns].clip(-_LARGEST, _LARGEST) / 2 - low) / np.where(high > low, high - low, np.inf)
+            scaled *= 0.5
+            scaled -= low
+            scaled /= np.where(high > low, high - low, np.inf)
+        return scaled
 
     def coordinates(self, rows: Array) -> Array:
         """Rows as an index compares them."""
@@ -64,9 +72,10 @@ class _Run:
             return GowerIndex(coordinates, self.measure.n_categories)
         return LeafIndex(coordinates, self.measure.forest.n_nodes)
 
-    def nearest(self, coordinates: Array, k: int, usual: Array) -> Neighbours:
-        index = self.index
-        return index.nearest(coordinates, k, usual) if isinstance(index, GowerIndex) else index.nearest(coordinates, k)
+    def nearest(self, coordinates: Array, k: int, usual: Array, most_found: float) -> Neighbours:
+        if isinstance(self.index, GowerIndex):
+            return self.index.nearest(coordinates, k, usual, most_found)
+        return self.index.nearest(coordinates, k, most_found)
 
 
 class CaseSearch:
@@ -74,9 +83,18 @@ class CaseSearch:
 
     def __init__(self, values: Array, measure: Measure) -> None:
         self.values, self.measure = values, measure
-        self.n_missing = np.isnan(values).sum(axis=0)
+        is_missing = np.isnan(values)
+        self.n_missing = is_missing.sum(axis=0) if is_missing.any() else np.zeros(values.shape[1], np.int64)
         self._main, self._recent = _Run(values, measure), _Run(values[:0], measure)
         self._usual = np.full(values.shape[1], np.nan)
+
+    @classmethod
+    def of_rows(cls, rows: Array, measure: Measure) -> tuple["CaseSearch", Array]:
+        """The search among the distinct ones of some `comparable` rows, and the case that each row is."""
+        search = cls(rows, measure)
+        first = search._main.rote.first
+        is_case = first == np.arange(len(rows))
+        return search if is_case.all() else cls(frozen(rows[is_case]), measure), (is_case.cumsum() - 1)[first]
 
     def extended(self, rows: Array) -> "CaseSearch":
         """With further cases, none of which is here already."""
@@ -103,12 +121,15 @@ class CaseSearch:
             _ = len(run.values) and run.index
 
     def nearest(self, rows: Array, k: int) -> Neighbours:
-        """The `k` nearest cases to each row, and all that are tied with the last."""
+        """The `k` nearest cases to each row, and all that are tied with the last.
+
+        Where ties would take much memory, only the first of the rows are done.
+        """
         coordinates, usual = self.measure.coordinates(rows), self._usual_differences(rows)
-        found = self._main.nearest(coordinates, k, usual)
+        found = self._main.nearest(coordinates, k, usual, _MOST_FOUND)
         if not len(self._recent.values):
             return found
-        recent = self._recent.nearest(coordinates, k, usual)
+        recent = self._recent.nearest(coordinates[: len(found.ends)], k, usual, math.inf)
         cases = np.concatenate((found.cases, recent.cases + len(self._main.values)))
         distances, owners = np.concatenate((found.distances, recent.distances)), np.append(found.rows, recent.rows)
         order = np.lexsort((distances, owners))

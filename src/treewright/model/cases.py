@@ -1,5 +1,6 @@
 """Remembered cases as a model."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,18 +11,19 @@ import numpy as np
 from treewright._runtime.arrays import Array, frozen
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.progress import progress
-from treewright._runtime.threads import thread_map
+from treewright._runtime.threads import thread_count, thread_map
 from treewright.data.schema import Schema
 from treewright.model.adaptation import Adaptation
 from treewright.model.base import Model, decide
 from treewright.model.case_search import CaseSearch, Measure
 from treewright.model.forest import Forest
-from treewright.model.predict.nearest_cases import Neighbours, comparable
+from treewright.model.predict.nearest_cases.neighbours import Neighbours
+from treewright.model.predict.nearest_cases.rote_memory import comparable
 
 # Added to a distance before dividing by it: a case that is no repeat can still be at distance 0.
 _LEAST_DISTANCE = 1e-6
-# Rows times cases in one piece of work, which bounds both the wait for Ctrl-C and the memory that ties can take.
-_PAIRS_AT_ONCE = 1 << 23
+# A thread takes at most so many rows at a time, and at least enough to make so many pairs of a row and a case.
+_MOST_ROWS, _FEWEST_PAIRS = 2048, 1 << 19
 
 
 class Precedent(NamedTuple):
@@ -174,15 +176,19 @@ class CaseBase(Model):
         self, use: Callable[[slice, Array, Neighbours], Array], rows: Array, k: int, n_jobs: int | None
     ) -> Array:
         """Find the nearest cases to a piece of the rows at a time, and join what `use` makes of them."""
-        step = min(max(_PAIRS_AT_ONCE // self.n_cases, 1), 1024)
+        step = min(max(math.ceil(len(rows) / thread_count(n_jobs)), _FEWEST_PAIRS // self.n_cases), _MOST_ROWS)
         self.search.prepare()
         with progress("Finding similar cases", len(rows)) as advance:
 
             def find(start: int) -> Array:
-                piece = slice(start, start + step)
-                result = use(piece, rows[piece], self.search.nearest(rows[piece], k))
-                advance(len(result))
-                return result
+                results, end = [], min(start + step, len(rows))
+                while start < end:
+                    found = self.search.nearest(rows[start:end], k)
+                    piece = slice(start, start + len(found.ends))
+                    results.append(use(piece, rows[piece], found))
+                    advance(len(found.ends))
+                    start = piece.stop
+                return np.concatenate(results)
 
             return np.concatenate(thread_map(find, range(0, len(rows), step), n_jobs))
 

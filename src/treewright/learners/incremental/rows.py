@@ -176,6 +176,8 @@ class Rows:
         waiting: Any = range(len(positions))
         if source.n_rows == 1 and kept is None:
             self.stored[self.n_rows, :-2], waiting = self._familiar_cells(source, positions)
+        elif source.matrix is not None and kept is None and positions == list(range(len(source.names))):
+            self.stored[new, :-2], waiting = source.matrix, self._unfamiliar_columns(source.matrix)
         for index in waiting:
             if positions[index] < 0:
                 self.stored[new, index] = math.nan
@@ -221,6 +223,16 @@ class Rows:
             values.append(value or 0.0)
         return values, others
 
+    def _unfamiliar_columns(self, matrix: Array) -> list[int]:
+        """The columns of a matrix of floats that cannot be stored as they are. Any other that is new holds numbers."""
+        is_finite, others = np.isfinite(matrix).all(axis=0).tolist(), []
+        for index, column in enumerate(self.cells[:-1]):
+            if not (is_finite[index] and len(matrix)) or column.codes or column.kind not in (None, Kind.NUMBER):
+                others.append(index)
+            elif column.kind is None:
+                self.cells[index] = Cells(column.name, Kind.NUMBER)
+        return others
+
     def _as_classes(self, labels: Coded) -> Coded:
         """A known class in another dress, such as "1" for 1, is that class."""
         known = self.cells[-1].codes
@@ -261,11 +273,13 @@ class Rows:
 
     def _infer(self, strict: bool) -> Table:
         stored, origin = self.stored[: self.n_rows], self.origin
+        are_numbers = all(column.kind is Kind.NUMBER and column.decimal != "," for column in self.cells[:-1])
         source = Source(
             list(self.inputs.names),
             self.n_rows,
             lambda at: self.cells[at].vector(stored[:, at]),
             origin.named,
+            matrix=stored[:, :-2] if are_numbers else None,
             typed=origin.typed,
         )
         target = Source([self.cells[-1].name], self.n_rows, lambda _: self.cells[-1].vector(stored[:, -2]))
