@@ -207,7 +207,7 @@ def test_an_index_column_is_left_out_once_it_shows_itself():
     estimator = tw.IncrementalTreeClassifier()
     for index in range(60):
         estimator.partial_fit({"id": index, "colour": "rg"[index % 2]}, "early" if index < 30 else "late")
-        assert estimator.model_.schema.names == (("id", "colour") if index < 40 else ("colour",))
+        assert estimator.model_.schema.names == (("id", "colour") if index < 4 else ("colour",))
     estimator.partial_fit({"colour": "r"}, "late")
     assert estimator.model_.counts[0].tolist() == [30, 31]
     assert estimator.partial_fit({"id": 7, "colour": "r"}, "late").model_.schema.names == ("colour",)

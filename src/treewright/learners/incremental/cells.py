@@ -79,7 +79,7 @@ class Cells:
     def store(self, vector: Vector, read_as: Column | None) -> "tuple[Cells, Array]":
         """New cells as floats, and this column or, if its form had to change, another. `read_as` is its kind so far."""
         if self.kind in AMOUNTS:
-            return self, self._encode_amounts(vector)
+            return self, self._encode_amounts(vector, read_as)
         if self.kind is None and not self.codes and isinstance(vector, Numbers):
             if np.isnan(vector.values).all():
                 return self, vector.values
@@ -99,10 +99,13 @@ class Cells:
         codes, keys = self.codes, map(_key, coded.distinct)
         return coded.spread([math.nan if key is None else codes.setdefault(key, len(codes)) for key in keys])
 
-    def _encode_amounts(self, vector: Vector) -> Array:
+    def _encode_amounts(self, vector: Vector, read_as: Column | None) -> Array:
         assert self.kind is not None
         values = np.empty(len(vector))
-        encode_vector(Column(self.name, self.kind, (), 0, self.decimal or ".", self.date_format), vector, values)
+        column = Column(self.name, self.kind, (), 0, self.decimal or ".", self.date_format)
+        if read_as is not None:
+            column = replace(column, missing=read_as.missing, first_year=read_as.first_year, legacy=read_as.legacy)
+        encode_vector(column, vector, values)
         if np.isinf(values).any():
             raise CellError(self.name, float(values[np.isinf(values)][0]), INFINITE)
         return values

@@ -154,6 +154,7 @@ def unpack_rows(state: LearningState) -> Rows:
     declared = from_data(tuple[str | int | float | bool, ...], data.get("declared"), "the list of its classes")
     origin = from_data(Origin, data.get("origin"), "the record of its rows")
     rows = Rows(origin, cells, np.stack([*columns, weights], axis=1), declared)
+    rows.read_under = state.model.schema
     check_inputs(rows.inputs)
     demand(origin.keep_identifiers or not origin.left_out, "the record of its rows is malformed")
     return checked(rows)

@@ -21,7 +21,7 @@ from treewright.data.encoding import find_columns, refuse_repeated_names
 from treewright.data.make_table import make_table
 from treewright.data.parse_numbers import EXACT
 from treewright.data.schema import Column, Kind, LeftOut, Schema
-from treewright.data.sources import Source, choose_columns, source_of
+from treewright.data.sources import Source, choose_columns, refuse_other_order, source_of
 from treewright.data.table import Table
 from treewright.data.targets import CLASSIFICATION, REGRESSION, infer_target, row_weights, target_series
 from treewright.data.values import plain
@@ -54,6 +54,8 @@ class Rows:
             tuple(Column(column.name) for column in cells[:-1]), Column(""), origin.left_out, origin.named
         )
         self._reading: Reading | None = None
+        # The schema that the stored cells were read under, if they came encoded.
+        self.read_under: Schema | None = None
         # Counts the additions that may have changed `cells`.
         self._revision = 0
 
@@ -77,9 +79,10 @@ class Rows:
         stored[:, -2], stored[:, -1] = table.target, table.weights
         kind = None if schema.is_classification else Kind.NUMBER
         target = Cells(schema.target.name, kind, dict(schema.target.codes), schema.target.decimal if kind else "")
-        return cls(
-            Origin(schema.named, False, True, schema.left_out), [*cells, target], stored, schema.target.categories
-        )
+        origin = Origin(schema.named, False, True, schema.left_out)
+        rows = cls(origin, [*cells, target], stored, schema.target.categories)
+        rows.read_under = schema
+        return rows
 
     @property
     def task(self) -> str:
@@ -160,6 +163,7 @@ class Rows:
 
     def _append(self, source: Source, y: Any, sample_weight: Any) -> None:
         name, labels = target_series(y, source.n_rows)
+        refuse_other_order(source, y=y, sample_weight=sample_weight)
         if self.n_rows and sample_weight is not None and not np.asarray(sample_weight).any():
             return
         weights, kept = row_weights(sample_weight, source.n_rows), None
@@ -266,6 +270,8 @@ class Rows:
         table = replace(table, weights=self.stored[: self.n_rows, -1], n_unlabelled=0)
         if self.origin.left_out:
             table = replace(table, schema=replace(table.schema, left_out=self.origin.left_out))
+        if self.read_under is not None:
+            table = replace(table, schema=table.schema.reading_as(self.read_under))
         if self._reading is not None and self._reading.table.schema == table.schema:
             table = replace(table, schema=self._reading.table.schema)
         self._reading = Reading(table, self.cells, self.stored[: self.n_rows])
