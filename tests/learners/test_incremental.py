@@ -12,6 +12,7 @@ from tests.shared import needs_shared, shared_table
 from treewright.data.make_table import make_table
 from treewright.learners.id3 import ID3
 from treewright.learners.incremental import IncrementalTree
+from treewright.model.splits import SUBSET
 
 pytestmark = pytest.mark.filterwarnings("ignore::treewright.Note")
 
@@ -81,7 +82,7 @@ def check_long_stream(seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_long_stream_has_id3s_answers_and_tree(seed, monkeypatch):
     monkeypatch.setattr("treewright.learners.incremental.id5r.tree._WORK_IN_A_CALL", 300)
-    monkeypatch.setattr("treewright.learners.incremental.id5r.tree._SPARE_FIGURES", 0)
+    monkeypatch.setattr("treewright.learners.incremental.id5r.allocation._SPARE_FIGURES", 0)
     check_long_stream(seed)
 
 
@@ -113,6 +114,7 @@ def test_each_answer_in_a_stream_is_id3s(seed):
         ("zone", [index * 7 % 23 for index in range(60)]),
         ("id", [*range(50), 3, 60, 4, 61]),
         ("customer_id", [f"c{index * index % 31}" for index in range(60)]),
+        ("X", [*range(1, 50), 70, 50, 51]),
         ("remark", [f"text {index}" for index in range(45)] + ["text 1"] * 10),
     ],
 )
@@ -121,6 +123,37 @@ def test_answers_follow_a_column_that_keeps_bringing_new_values(name, cells):
     rows = [{name: cell, "colour": rng.choice(["red", "blue", None])} for cell in cells]
     settings = {"categorical_features": ["zone"]} if name == "zone" else {}
     check_answers(rows, rng.choice(["a", "b"], len(rows)).tolist(), **settings)
+
+
+def wide_rows(seed, n_rows=1000):
+    """A column passes the number of categories above which ID3 splits small nodes into two sets."""
+    rng = np.random.default_rng(seed)
+    towns = [None if rng.random() < seed % 2 / 10 else f"t{code}" for code in rng.zipf(1.2, n_rows) * 7919 % 1009]
+    rows = [{"colour": rng.choice(list("rgbyk")), "town": town, "shop": f"s{rng.integers(300)}"} for town in towns]
+    return rows, ["abcd"[rng.integers(2 + seed % 3)] if row["colour"] in "rg" else row["colour"] for row in rows]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stream_follows_id3_where_categories_are_too_many_for_a_branch_each(seed):
+    rows, labels = wide_rows(seed)
+    weights = [0.25, 0.5] * 500 if seed == 3 else [1.0] * 1000
+    estimator = tw.IncrementalTreeClassifier().fit(rows[:500], labels[:500], weights[:500])
+    for end in range(500, len(rows)):
+        found = [estimator.predict_proba([row]) for row in rows[end : end + (1 if end % 50 else 40)]]
+        if end % 50 == 0:
+            batch = tw.ID3Classifier().fit(rows[:end], labels[:end], weights[:end])
+            assert np.vstack(found) == pytest.approx(batch.predict_proba(rows[end : end + 40])), end
+        estimator.partial_fit(rows[end], labels[end], sample_weight=weights[end])
+    assert SUBSET in estimator.model_.splits.kind
+    assert tw.to_text(estimator) == tw.to_text(tw.ID3Classifier().fit(rows, labels, weights))
+
+
+def test_id4_splits_too_many_categories_into_two_sets():
+    rows, labels = wide_rows(1)
+    table = make_table(rows, labels).take(slice(60))
+    tree = IncrementalTree(algorithm="id4").follower(table).model
+    assert SUBSET in tree.splits.kind
+    assert list(zip(*tree.splits[:3], strict=True)) == naive_id4(table)
 
 
 def test_a_new_word_needs_neither_inference_nor_the_builder(monkeypatch):

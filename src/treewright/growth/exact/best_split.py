@@ -159,6 +159,12 @@ def _least_sizes(policy: Policy, size: float, min_leaf: float) -> tuple[float, f
 
 
 @inline_helper
+def most_branches(size: float, n_rows: int) -> float:
+    """A branch for every category in each of many small nodes would make the tree grow with the square of the rows."""
+    return max(ALWAYS_MULTIWAY, 4 * min(size, 32.0 * n_rows))
+
+
+@inline_helper
 def _context(
     data: Data,
     policy: Policy,
@@ -173,8 +179,6 @@ def _context(
     min_leaf, min_weight = _least_sizes(policy, size, min_leaf)
     # Where bins are final they go by weight, so that repeating a row equals weighting it.
     resolution = n_rows if policy.exact else int(min(0.7 * size / policy.scale + 1e-6, 32.0 * n_rows))
-    # A branch for every category, in each of many small nodes, would make the tree grow with the square of the rows.
-    most_branches = max(ALWAYS_MULTIWAY, 4 * min(size, 32.0 * n_rows))
     return Context(
         policy.criterion,
         width,
@@ -183,7 +187,8 @@ def _context(
         min_weight,
         policy.class_weighted,
         policy.fractional,
-        policy.multiway and data.first_category[column + 1] - data.first_category[column] <= most_branches,
+        policy.multiway
+        and data.first_category[column + 1] - data.first_category[column] <= most_branches(size, n_rows),
         policy.gain_ratio and (forced or policy.traced or not policy.fractional),
         resolution,
         column * FOUND_SIZE,

@@ -1,6 +1,5 @@
 """Trees that keep learning as rows arrive."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -41,13 +40,9 @@ class IncrementalTree(KeepsLearning):
         return Memory(self, Rows.of_table(table)).state()
 
     def _grow(self, table: Table, max_depth: int | None) -> Tree:
-        growth = ID3(max_depth=max_depth).growth(table)
-        if (mean := table.weights.sum() / len(table)) >= 1:
-            return grow(rank_table(table, self.n_jobs), growth, n_jobs=self.n_jobs)
-        # The builder would scale small weights by this part's own mean. A power of two can be undone exactly.
-        scale = 2.0 ** math.floor(math.log2(mean) - 1)
-        tree = self._grow(replace(table, weights=table.weights / scale), max_depth)
-        return replace(tree, leaves=tree.leaves.scaled(scale))
+        tree = grow(rank_table(table, self.n_jobs), ID3(max_depth=max_depth).growth(table), n_jobs=self.n_jobs)
+        # The builder scales small weights up, and that is left to the follower.
+        return tree if table.weights.sum() >= len(table) else replace(tree, leaves=tree.count(table))
 
 
 class _TreeFollower:

@@ -1,6 +1,6 @@
 """ID4: a node judges only by the rows that reach it, and drops its subtrees when its best column changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from treewright._runtime.progress import progress
 from treewright._runtime.threads import checkpoint
 from treewright.data.table import Table
 from treewright.model.nodes import Node, tree_from_nodes
-from treewright.model.splits import IS_MISSING, LEAF, MULTIWAY
+from treewright.model.splits import IS_MISSING, LEAF, MULTIWAY, SUBSET
 from treewright.model.tree import Tree
 
 # A node looks at its split again whenever its rows have grown by this part, which keeps the total work linear.
@@ -29,8 +29,8 @@ class _Learning(Node):
     def kind_and_column(self) -> tuple[int, int]:
         return self.kind, self.column
 
-    def test(self) -> tuple[int, int, float, int]:
-        return self.kind, self.column, self.threshold, self.missing
+    def test(self) -> tuple[int, int, float, int, Sequence[int]]:
+        return self.kind, self.column, self.threshold, self.missing, self.items
 
 
 class ID4:
@@ -92,8 +92,8 @@ class ID4:
         for start, split in spells:
             part = slice(start - spells[-1][0], end)
             x, end = table.values[seen[part], split.column], part.start
-            branches[part] = _branches_of(split.kind, split.threshold, split.missing, x)
-        node.kind, node.column, node.threshold, node.missing = spells[0][1].test()
+            branches[part] = _branches_of(split, x)
+        node.kind, node.column, node.threshold, node.missing, node.items = spells[0][1].test()
         return seen, branches
 
     def _best_split(self, table: Table, rows: Array) -> _Learning:
@@ -103,13 +103,16 @@ class ID4:
         stump = self.grow(table.take(rows), 1)
         kind, column, threshold, missing = (array.item(0) for array in stump.splits[:4])
         children: list[Node] = [_Learning(counts=self.root.counts) for _ in stump.children(0)]
-        return _Learning(kind, column, threshold, missing, children)
+        return _Learning(kind, column, threshold, missing, children, tuple(stump.splits.items.tolist()))
 
 
-def _branches_of(kind: int, threshold: float, route: int, x: Array) -> Array:
+def _branches_of(split: Node, x: Array) -> Array:
     """The branch that each value takes at one of ID3's splits."""
-    known = x if kind == MULTIWAY else 0 if kind == IS_MISSING else x > threshold
-    return np.where(x == x, known, route).astype(np.intp)
+    if split.kind == SUBSET:
+        known: Any = ~np.isin(x, split.items)
+    else:
+        known = x if split.kind == MULTIWAY else 0 if split.kind == IS_MISSING else x > split.threshold
+    return np.where(x == x, known, split.missing).astype(np.intp)
 
 
 def _rows_by_branch(rows: Array, branches: Array) -> dict[int, Array]:

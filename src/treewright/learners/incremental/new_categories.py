@@ -13,7 +13,7 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright.data.cells import CellError, encode_value
 from treewright.data.columns import MAX_CATEGORIES, SHORT_TABLE
-from treewright.data.naming import names_an_identifier, names_an_index
+from treewright.data.make_table import may_be_identifier
 from treewright.data.schema import Column, Kind
 from treewright.data.values import meaning, plain
 from treewright.learners.incremental.cells import AMOUNTS
@@ -56,7 +56,7 @@ def _most_categories(column: Column, values: Array, declared: bool) -> int:
     """How many the column can come to have and certainly remain a column of categories."""
     if column.kind is not Kind.CATEGORY or not column.categories:
         return 0
-    if names_an_identifier(column.name) or names_an_index(column.name):
+    if may_be_identifier(column.name) or column.missing or column.any_case:
         return 0
     if not (declared or _is_word(column.categories[0]) or _is_word(column.categories[-1])):
         return 0

@@ -11,7 +11,8 @@ from treewright._runtime.errors import TreewrightError
 from treewright._runtime.jit import kernel
 from treewright.data.columns import SHORT_TABLE
 from treewright.data.encoding import encode_row
-from treewright.data.naming import names_an_identifier, names_an_index
+from treewright.data.make_table import may_be_identifier
+from treewright.data.naming import may_name_a_counter, names_an_identifier, names_an_index
 from treewright.data.parse_dates import DAY
 from treewright.data.schema import Kind
 from treewright.data.table import Table
@@ -52,8 +53,10 @@ class Reading:
         self.new_categories: dict[int, NewCategories] = {}
         self.places: dict[int, Array] = {}
         # A column of numbers can come to look like an identifier without bringing a new label.
-        is_doubtful = any(not column.is_nominal or names_an_index(column.name) for column in schema.columns)
-        self.most_rows = 0 if is_doubtful and len(table) <= SHORT_TABLE else 4 * max(len(table), SHORT_TABLE)
+        is_doubtful = any(not column.is_nominal or may_be_identifier(column.name) for column in schema.columns)
+        self.most_rows = (
+            0 if (is_doubtful or self.identifiers) and len(table) <= SHORT_TABLE else 4 * max(len(table), SHORT_TABLE)
+        )
         # For each column of labels, what a missing value and then each code is encoded as.
         bounds = offsets(np.add(self.n_labels, 1))
         self.starts, self.meanings = bounds[:-1], np.full(bounds[-1], np.nan)
@@ -140,6 +143,8 @@ class _Identifier:
 
     def __init__(self, cells: Cells, stored: Array) -> None:
         self.may_repeat = names_an_identifier(cells.name) and (names_an_index(cells.name) or cells.kind not in AMOUNTS)
+        # Under a name such as X, numbers are left out only while they count the rows.
+        self.must_count = not names_an_index(cells.name) and may_name_a_counter(cells.name, False)
         self.has_repeated, self.earlier, self.seen = False, stored, set[float]()
 
     def take(self, new: list[float]) -> bool:
@@ -147,6 +152,8 @@ class _Identifier:
         if not self.seen:
             self.seen.update(self.earlier[~np.isnan(self.earlier)].tolist())
         for cell in new:
+            if self.must_count and cell - 1 not in self.seen:
+                return False
             if math.isnan(cell):
                 continue
             self.has_repeated |= cell in self.seen

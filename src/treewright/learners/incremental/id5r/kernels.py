@@ -2,19 +2,21 @@
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.jit import inline_helper, kernel
-from treewright.learners.incremental.id5r.links import add_waiting
+from treewright.learners.incremental.id5r.links import add_waiting, list_subtree
 from treewright.learners.incremental.id5r.records import (
     BRANCH,
     COLUMN,
     CUT,
     FIRST_CHILD,
     KIND,
+    LATEST,
     N_GIVEN,
     N_QUEUED,
     N_ROWS,
     N_VISITED,
     N_WAITING,
     NONE,
+    REVISION,
     ROUTE,
     SIBLING,
     Keys,
@@ -22,7 +24,7 @@ from treewright.learners.incremental.id5r.records import (
     Scratch,
 )
 from treewright.learners.incremental.id5r.refresh import refresh
-from treewright.model.splits import LEAF, MULTIWAY, THRESHOLD
+from treewright.model.splits import LEAF, MULTIWAY, SUBSET, THRESHOLD
 
 
 @kernel
@@ -70,10 +72,11 @@ def visit(data: Keys, tree: Nodes, scratch: Scratch, row: Array, queue: Array) -
     fields, state = tree.fields, tree.state
     while state[N_VISITED] < state[N_QUEUED]:
         node = queue[state[N_VISITED]]
-        if fields[node, N_WAITING] and not refresh(data, tree, scratch, node):
+        is_stale = fields[node, N_WAITING] or fields[node, REVISION] != state[LATEST]
+        if is_stale and not refresh(data, tree, scratch, node):
             return NONE
         state[N_VISITED] += 1
-        branch = _branch_of_row(tree, node, row) if len(row) and fields[node, KIND] != LEAF else NONE
+        branch = _branch_of_row(data, tree, scratch, node, row) if len(row) and fields[node, KIND] != LEAF else NONE
         child = fields[node, FIRST_CHILD]
         while child != NONE:
             if branch == NONE or branch == fields[child, BRANCH]:
@@ -84,10 +87,19 @@ def visit(data: Keys, tree: Nodes, scratch: Scratch, row: Array, queue: Array) -
 
 
 @inline_helper
-def _branch_of_row(tree: Nodes, node: int, row: Array) -> int:
+def _branch_of_row(data: Keys, tree: Nodes, scratch: Scratch, node: int, row: Array) -> int:
     x, kind = row[tree.fields[node, COLUMN]], tree.fields[node, KIND]
     if x != x:
         return tree.fields[node, ROUTE]
+    if kind == SUBSET:
+        # The set is the categories of the first child's rows.
+        child = tree.fields[node, FIRST_CHILD]
+        child = tree.fields[child, SIBLING] if tree.fields[child, BRANCH] else child
+        list_subtree(tree, scratch, child)
+        for listed in scratch.rows[: tree.fields[child, N_ROWS]]:
+            if data.keys[tree.fields[node, COLUMN], listed] == x + 1:
+                return 0
+        return 1
     return int(x) if kind == MULTIWAY else int(kind == THRESHOLD and x > tree.cuts[node, CUT])
 
 

@@ -32,16 +32,17 @@ NONE = -1
     N_WAITING,
     N_ROWS,  # here and below
     LABEL,  # the class of all those rows, or NONE
+    REVISION,  # that of the tree when its split was chosen
     RECORD,
     RECORD_SIZE,
     NODE_SIZE,
-) = range(15)
+) = range(16)
 
 # A threshold, the nearest values on either side, and a lower bound on the cost of its column's other splits.
 CUT, LOW, HIGH, RUNNER_UP, CUT_SIZE = range(5)
 
-# The fields of `Nodes.state`.
-N_GIVEN, N_NODES, FIRST_FREE, N_FIGURES, WORK_LEFT, MAX_DEPTH, N_VISITED, N_QUEUED, STATE_SIZE = range(9)
+# The fields of `Nodes.state`. LATEST counts the changes to what decides whether a column has too many categories.
+N_GIVEN, N_NODES, FIRST_FREE, N_FIGURES, WORK_LEFT, MAX_DEPTH, N_VISITED, N_QUEUED, LATEST, STATE_SIZE = range(10)
 
 
 class Keys(NamedTuple):
@@ -59,6 +60,8 @@ class Keys(NamedTuple):
     # Where each column's table lies in a record, the smallest first. A column of many numbers has none.
     table_start: Array
     table_size: Array
+    # One entry: the weight that ID3 counts as a row.
+    row_weight: Array
     n_classes: int
 
 
@@ -68,6 +71,18 @@ class Nodes(NamedTuple):
     next_row: Array
     figures: Array
     state: Array
+
+
+class SubsetScratch(NamedTuple):
+    """The fields of the builder's `Scratch` that its search of subsets uses, and room for the result."""
+
+    sums: Array
+    cuts: Array
+    found: Array
+    marks: Array
+    entries: Array
+    logs: Array
+    listed: Array
 
 
 class Scratch(NamedTuple):
@@ -84,6 +99,8 @@ class Scratch(NamedTuple):
     part: Array
     missing: Array
     logs: Array
+    subsets: SubsetScratch
+    is_listed: Array  # beside `Keys.levels`
 
 
 class Split(NamedTuple):

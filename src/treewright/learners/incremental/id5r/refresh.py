@@ -8,7 +8,7 @@ import math
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.jit import helper, inline_helper, unsigned
-from treewright.growth.exact.best_split import TOLERANCE
+from treewright.growth.exact.best_split import TOLERANCE, most_branches
 from treewright.growth.exact.criteria import x_log_x
 from treewright.growth.exact.sorting import POSITION_BITS, POSITION_MASK, sort_entries
 from treewright.growth.thresholds import short_threshold
@@ -25,6 +25,7 @@ from treewright.learners.incremental.id5r.records import (
     HIGH,
     KIND,
     LABEL,
+    LATEST,
     LOW,
     MAX_DEPTH,
     N_FIGURES,
@@ -33,6 +34,7 @@ from treewright.learners.incremental.id5r.records import (
     NONE,
     RECORD,
     RECORD_SIZE,
+    REVISION,
     ROUTE,
     RUNNER_UP,
     SIBLING,
@@ -42,7 +44,8 @@ from treewright.learners.incremental.id5r.records import (
     Scratch,
     Split,
 )
-from treewright.model.splits import LEAF, MULTIWAY, THRESHOLD
+from treewright.learners.incremental.id5r.subsets import search_two_sets
+from treewright.model.splits import LEAF, MULTIWAY, SUBSET, THRESHOLD
 
 # A node keeps a column's table if that has no more than this many cells for each of its rows.
 CELLS_FOR_A_ROW = 2
@@ -72,7 +75,7 @@ def refresh(data: Keys, tree: Nodes, scratch: Scratch, node: int) -> bool:
             scratch.rows[position], row = row, tree.next_row[row] + 0
     record = tree.figures[fields[node, RECORD] : fields[node, RECORD] + fields[node, RECORD_SIZE]]
     _count(data, record, scratch.rows[: n_rows if is_outgrown else n_new])
-    fields[node, N_WAITING] = 0
+    fields[node, N_WAITING], fields[node, REVISION] = 0, state[LATEST]
     state[WORK_LEFT] -= (n_new + 16) * len(data.n_keys)
     if not may_split:
         return True
@@ -120,9 +123,10 @@ def _best_split(
     data: Keys, tree: Nodes, scratch: Scratch, node: int, record: Array, n_new: int, n_listed: int
 ) -> tuple[Split, int]:
     """Also returns what `list_subtree` gave, or 0 if it has not been needed. A tie goes to the first column."""
-    counts, bounds, tolerance = record[: data.n_classes], record[2 * data.n_classes :], 0.0
+    counts, bounds, weight = record[: data.n_classes], record[2 * data.n_classes :], 0.0
     for amount in counts:
-        tolerance += amount * TOLERANCE
+        weight += amount
+    tolerance, widest = weight * TOLERANCE, most_branches(weight / data.row_weight[0], tree.fields[node, N_ROWS])
     best, own = Split(LEAF, 0, math.inf, 0, False, 0.0, 0.0, 0.0), tree.fields[node, COLUMN]
     # The present column goes first, since its cost rules out most others.
     for turn in range(len(data.n_keys)):
@@ -141,6 +145,8 @@ def _best_split(
             n_entries = _entries_of_rows(data, scratch, column, scratch.rows[: tree.fields[node, N_ROWS]])
         tree.state[WORK_LEFT] -= n_entries
         split, bounds[column] = search_column(data, scratch, column, n_entries, counts, tolerance)
+        if data.is_nominal[column] and data.n_keys[column] > widest and bounds[column] <= best.cost + 2 * tolerance:
+            split = search_two_sets(data, scratch, column, n_entries, counts, tolerance)
         if split.cost < best.cost + (tolerance if column < best.column else -tolerance):
             best = split
     return best, n_listed
@@ -202,9 +208,9 @@ def _entries_of_rows(data: Keys, scratch: Scratch, column: int, rows: Array) -> 
 
 @inline_helper
 def _divides_as_before(tree: Nodes, node: int, split: Split) -> bool:
-    """Whether every row that the node has sent on would take the same branch."""
+    """Whether every row that the node has sent on would take the same branch. Sets are not kept, and seldom stay."""
     fields = tree.fields
-    if split.kind != fields[node, KIND] or split.column != fields[node, COLUMN]:
+    if split.kind == SUBSET or split.kind != fields[node, KIND] or split.column != fields[node, COLUMN]:
         return False
     if fields[node, HAS_MISSING] and split.route != fields[node, ROUTE]:
         return False
@@ -243,7 +249,11 @@ def _send(data: Keys, tree: Nodes, scratch: Scratch, node: int, rows: Array) -> 
     while child != NONE:
         scratch.children[fields[child, BRANCH]], child = child, fields[child, SIBLING]
     for row in rows:
-        branch = _branch_of_key(tree, node, levels, data.keys[column, row] + 0)
+        key = data.keys[column, row] + 0
+        if key and fields[node, KIND] == SUBSET:
+            branch = 0 if scratch.is_listed[data.first_level[column] + key] else 1
+        else:
+            branch = _branch_of_key(tree, node, levels, key)
         if scratch.children[branch] == NONE:
             scratch.children[branch] = add_child(tree, node, branch)
         add_waiting(data, tree, scratch.children[branch], row)
