@@ -176,3 +176,32 @@ def test_answers_do_not_depend_on_how_many_scores_are_held_at_once(monkeypatch):
     monkeypatch.setattr(type(cases), "scores", lambda *given: sizes.append(len(given[1])) or scores(*given))
     assert cases.predict(X).tolist() == expected.tolist()
     assert max(sizes) == 10
+
+
+def awkward_table(rng, shape, n_rows):
+    n_columns = {"narrow": 2, "wide": 200}.get(shape, 19)
+    X = rng.normal(size=(n_rows, n_columns))
+    if shape == "long tails":
+        return np.exp(3 * X)
+    if shape == "few values":
+        return (X > 1).astype(float)
+    if shape == "clusters":
+        # The sample that chooses the steps sees only near cases, so totals overflow.
+        return X / 1000 + (rng.random((n_rows, 1)) < 0.005) * rng.random(X.shape)
+    return np.where(rng.random(X.shape) < (shape == "gaps") * 0.2 * (np.arange(n_columns) < 4), np.nan, X)
+
+
+@pytest.mark.parametrize("shape", ["narrow", "wide", "long tails", "few values", "clusters", "gaps"])
+def test_screening_loses_no_neighbour_in_several_groups_of_blocks(shape):
+    rng = np.random.default_rng(0)
+    X, rows = np.split(awkward_table(rng, shape, 9040), [9000])
+    rows[:5] = 3 * rows[:5] + 1
+    rows[5:10, -1] = rows[10] = np.nan
+    check_against_brute_force(tw.CaseClassifier().fit(X, rng.integers(3, size=len(X))).model_, rows)
+
+
+def test_rows_with_very_many_ties_are_answered_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr("treewright.model.case_search._MOST_FOUND", 1000)
+    X, rows = np.arange(3000.0).reshape(-1, 1), np.array([[0.4], [np.nan], [np.nan], [7.2], [np.nan], [2998.7]])
+    estimator = tw.CaseClassifier().fit(X, np.arange(3000) % 3 == 0).partial_fit([[5.5]], [True])
+    assert estimator.predict_proba(rows).tolist() == [estimator.predict_proba([row])[0].tolist() for row in rows]

@@ -12,6 +12,7 @@ from tests.shared import needs_shared, shared_table
 from treewright.data.make_table import make_table
 from treewright.learners.id3 import ID3
 from treewright.learners.incremental import IncrementalTree
+from treewright.learners.updating import update_file
 from treewright.model.splits import SUBSET
 
 pytestmark = pytest.mark.filterwarnings("ignore::treewright.Note")
@@ -382,3 +383,32 @@ def test_id4_is_its_row_by_row_twin_in_any_batching(seed, tmp_path):
     assert list(zip(*tree.splits[:3], strict=True)) == naive_id4(make_table(X, y))
     assert tree.counts[0].tolist() == y.value_counts().sort_index().tolist()
     assert tw.to_text(stream(rng, X, y, tmp_path / "state.tw", algorithm="id4")) == tw.to_text(tree)
+
+
+@pytest.mark.parametrize("kind", [tw.IncrementalTreeClassifier, tw.CaseClassifier])
+def test_saving_over_anothers_update_is_refused(kind, tmp_path):
+    path = tmp_path / "state.tw"
+    tw.save(kind().fit({"colour": ["red", "blue"]}, ["a", "b"]), path)
+    first, second = kind.load(path), kind.load(path)
+    for colour in ("teal", "pink"):
+        tw.save(first.partial_fit({"colour": colour}, "c"), path)
+    with pytest.raises(tw.TreewrightError, match="changed"):
+        tw.save(second.partial_fit({"colour": "grey"}, "d"), path)
+    assert kind.load(path).classes_.tolist() == ["a", "b", "c"]
+    tw.save(second.fit({"colour": ["red", "blue"]}, ["p", "q"]), path)
+    assert kind.load(path).classes_.tolist() == ["p", "q"]
+
+
+def test_an_update_does_not_replace_a_model_that_was_saved_meanwhile(tmp_path, monkeypatch):
+    path, data = tmp_path / "state.tw", tmp_path / "more.csv"
+    data.write_text("colour,y\nteal,c\n")
+    tw.save(tw.IncrementalTreeClassifier().fit({"colour": ["red", "blue"]}, ["a", "b"]), path)
+
+    def read_while_another_saves(*arguments, **options):
+        tw.save(tw.ID3Classifier().fit({"colour": ["red", "blue"]}, ["p", "q"]), path)
+        return tw.read_table(*arguments, **options)
+
+    monkeypatch.setattr("treewright.learners.updating.read_table", read_while_another_saves)
+    with pytest.raises(tw.TreewrightError, match="changed"):
+        update_file(path, data)
+    assert tw.load(path).classes.tolist() == ["p", "q"]

@@ -35,7 +35,7 @@ class _SeveralAnswers(Growing):
         return estimators
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy or R squared on the rows that have an answer; with several answer columns, its mean over them."""
+        """Return the accuracy or R squared on the rows that have a target, averaged over the target columns."""
         memory = vars(self).get("_memory")
         if not isinstance(memory, SeveralMemories):
             return super().score(X, y, sample_weight)
@@ -44,11 +44,14 @@ class _SeveralAnswers(Growing):
 
 
 class CaseClassifier(_SeveralAnswers, GrowingClassifier, learner=Cases):
-    """Answers a repeat from memory, and any other row from the most similar cases. Its model holds training rows."""
+    """A case-based classifier. A row seen in training is answered from memory, and any other by its nearest cases.
+
+    The model holds the training rows.
+    """
 
     @property
     def classes_(self) -> Any:
-        """The sorted labels; with several answer columns, a list with those of each."""
+        """The class labels in sorted order. With several target columns, it is a list with the labels of each."""
         return [estimator.classes_ for estimator in self._for_each_answer()] or super().classes_
 
     def predict_log_proba(self, X: Any) -> Any:
@@ -60,5 +63,5 @@ class CaseRegressor(_SeveralAnswers, Regressor, learner=Cases):
     """Answers with those of the most similar cases, each adapted to the row. Its model holds training rows."""
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Retain more cases: a table, or one row as a dict with y as its answer. If any is refused, none is kept."""
+        """Add cases, given as a table or as one row in a dict. If any case is refused, none is added."""
         return self._add(X, y, None, sample_weight)

@@ -8,6 +8,7 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.files import PathLike
+from treewright._runtime.shared_files import FileVersion
 from treewright.data.make_table import make_table
 from treewright.data.schema import Schema
 from treewright.data.sources import source_of
@@ -28,12 +29,15 @@ class Growing(Estimator):
     """Keeps its rows. `model_` is brought up to date when it is next used."""
 
     _memory: Memory | SeveralMemories
+    # Of the file that it was loaded from, so that `save` cannot overwrite another process's update.
+    _file_version: FileVersion
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
-        """Forget the earlier rows, and learn from these."""
+        """Forget any earlier rows, and learn from these."""
         memory = self._start(X, y, sample_weight, None)
         _ = memory.model
         self._memory = memory
+        vars(self).pop("_file_version", None)
         return self
 
     def _add(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
@@ -57,7 +61,8 @@ class Growing(Estimator):
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """The estimator that was saved to a file, ready for `partial_fit`."""
+        """Read a saved estimator from a file, ready for `partial_fit`."""
+        version = FileVersion(path)
         memory = resume(path)
         suits = all(
             each.schema.is_classification == (cls._task == CLASSIFICATION) for each in each_answer(memory.model)
@@ -65,7 +70,7 @@ class Growing(Estimator):
         if not (suits and isinstance(memory.learner, cls._learner_class)):
             raise TreewrightError(f"{path} was not saved from a {cls.__name__}. Load it with the class that saved it.")
         estimator = cls(**vars(memory.learner))
-        estimator._memory = memory
+        estimator._memory, estimator._file_version = memory, version
         return estimator
 
     @property
@@ -102,15 +107,19 @@ def _is_cell(value: Any) -> bool:
 
 class GrowingClassifier(Growing, Classifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from more rows, which may bring new categories and classes. If any is refused, none is learnt.
+        """Learn from more rows, which may bring new categories and classes.
 
-        X is a table, or one row as a dict with y as its label. `classes` names classes that are yet to come.
+        `X` is a table, or one row as a dict with `y` as its label. `classes` may name classes that have not appeared
+        yet. If any row is refused, none is learnt.
         """
         return self._add(X, y, classes, sample_weight)
 
 
 class IncrementalTreeClassifier(GrowingClassifier, learner=IncrementalTree):
-    """ID5R or ID4: a tree that `partial_fit` extends. Saving the estimator keeps its training rows in the file."""
+    """A tree that `partial_fit` updates with new rows, by ID5R or ID4.
+
+    Saving the estimator also writes its training rows to the file.
+    """
 
     def predict_one(self, row: Any) -> Any:
         """Predict one row, given as a dict or as a sequence in column order."""

@@ -28,13 +28,14 @@ class Cases(KeepsLearning):
 
     tasks = ("classification", "regression")
 
-    n_neighbors: int = setting(default=5, help="How many of the most similar cases answer.", allowed=whole(1))
+    n_neighbors: int = setting(default=5, help="The number of nearest cases that answer a row.", allowed=whole(1))
     similarity: str = setting(
         default="gower",
-        help="gower compares the columns; forest counts the trees in which two rows share a leaf.",
+        help="How rows are compared: gower compares their columns, and forest counts the trees in which they share"
+        " a leaf.",
         allowed=one_of("gower", "forest"),
     )
-    n_estimators: int = setting(default=100, help="The trees behind forest similarity.", allowed=whole(1))
+    n_estimators: int = setting(default=100, help="The number of trees used for forest similarity.", allowed=whole(1))
     condense: bool = setting(
         default=False,
         help="Keep only enough cases to answer every training row as before.",
@@ -42,7 +43,7 @@ class Cases(KeepsLearning):
     )
     adapt: bool = setting(
         default=True,
-        help="Where answers are numbers, adjust each case's for how the row differs from it.",
+        help="For a numeric target, adjust each case's value for the differences between the case and the row.",
         allowed=one_of(False, True),
     )
 

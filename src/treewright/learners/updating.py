@@ -8,6 +8,7 @@ import numpy as np
 
 from treewright._runtime.errors import Note, TreewrightError, note, suggestion
 from treewright._runtime.files import PathLike
+from treewright._runtime.shared_files import FileVersion
 from treewright.data.files import naming_file, read_table
 from treewright.data.make_table import table_for
 from treewright.data.table import Table
@@ -81,6 +82,7 @@ def update_file(
     model_path: PathLike, data_path: PathLike, output: PathLike | None = None, weight: str | None = None, **options: Any
 ) -> Update:
     """Add a file's rows to a saved model, and save it again. `options` are those of `read_table`."""
+    version = FileVersion(model_path)
     state = load_state(model_path)
     olds = each_answer(state.model)
     memories = [memory_of(state._replace(model=old), model_path) for old in olds]
@@ -99,7 +101,8 @@ def update_file(
             raise TreewrightError("There are no rows to learn from.")
     model = joined([update.model for update in updates])
     # A case base is its own learning state.
-    save(model if isinstance(model, CaseBase) else memories[0].state(), output or model_path)
+    with version.saving_to(output or model_path):
+        save(model if isinstance(model, CaseBase) else memories[0].state(), output or model_path)
     return updates[0]._replace(model=model, others=tuple(updates[1:]))
 
 

@@ -23,10 +23,11 @@ class IncrementalTree(KeepsLearning):
 
     algorithm: str = setting(
         default="id5r",
-        help="id5r always has the tree that ID3 grows from all the rows; id4 forgets subtrees instead.",
+        help="With id5r, the tree is always the one that ID3 would grow from all the rows. With id4, outdated "
+        "subtrees are discarded.",
         allowed=one_of("id5r", "id4"),
     )
-    max_depth: int | None = setting(default=None, help="The most tests on the way to a leaf.", allowed=whole(0))
+    max_depth: int | None = setting(default=None, help="The maximum depth of the tree.", allowed=whole(0))
 
     @property
     def answers_without_model(self) -> bool:
