@@ -62,3 +62,9 @@ def test_targets_whose_sum_overflows_are_scored():
     X, y = table("usual")
     found = tw.evaluate(tw.CARTRegressor().fit(X, y), X[::-1], np.where(y > 0, LARGEST, 0))
     assert found.mae == pytest.approx((y > 0).mean() * LARGEST) == found.mean
+
+
+def test_the_smallest_change_from_an_extreme_value_ends_near_the_threshold():
+    tree = tw.CARTClassifier(pruning=None).fit({"x": [60, 66, 67, 70]}, list("aabb"))
+    assert tw.explain(tree, {"x": LARGEST}).changes == {"x": 66}
+    assert tw.explain(tree, {"x": -LARGEST}).changes == {"x": 67}

@@ -19,7 +19,7 @@ def test_a_tree_with_one_answer_is_explained_by_its_rates():
     assert "The probability of bad is 16.0%, against 5.0% on average." in text
     assert "alone give a probability of bad above the average" in text and "Every row" not in text
     assert "gives a probability at or below the average (2.2%):\n  rate from 20 to 15" in text
-    assert "gives one above it (16.0%):\n  rate from 3 to 16" in str(tw.explain(TREE, {"rate": 3}))
+    assert "gives a probability above the average (16.0%):\n  rate from 3 to 16" in str(tw.explain(TREE, {"rate": 3}))
 
 
 def test_a_forest_speaks_of_the_rare_class_unless_another_is_named():

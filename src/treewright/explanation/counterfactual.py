@@ -162,7 +162,9 @@ class _Search:
         # An imported model's thresholds lie a single-precision step from the half.
         halves = np.isclose((finite + 0.25) % 0.5, 0.25, rtol=0, atol=np.abs(finite) * 1e-7)
         whole = start.is_integer() and len(finite) > 0 and bool(halves.all())
-        for step in _steps(column, gap if 0 < gap < math.inf else scale / 10, whole):
+        # However far out the row starts, it should end near the threshold.
+        reach = min(gap, max(scale, abs(edge))) if 0 < gap < math.inf else scale / 10
+        for step in _steps(column, reach, whole):
             for value in _rounded(edge, step, upwards):
                 if low < value <= high and math.isfinite(value):
                     return value, distance
