@@ -76,6 +76,7 @@ class _Terms:
         width = aims.loss.width
         self.base = aims.loss.best_constant(table.target, weights)
         self.raw = np.repeat(self.base[:, np.newaxis], len(table), axis=1)
+        self._derivatives = np.empty((2, *self.raw.shape))
         self.terms = [np.zeros((width, tree.n_leaves)) for tree in forest.trees]
         # A tree that served one class goes on doing so.
         self.outputs: list[list[int]] = [
@@ -104,10 +105,12 @@ class _Terms:
         loss, target, weights = self.aims.loss, self.table.target, self.weights
         if loss.is_quantile:
             return [loss.leaf_quantiles(target - self.raw[0], weights, leaves, n_leaves)]
-        slopes, curvatures = loss.derivatives(target, self.raw)
+        slopes, curvatures = loss.derivatives(target, self.raw, self._derivatives)
         largest, steps = np.inf if loss.link is Link.IDENTITY else _LARGEST_NEWTON_STEP, []
         for output in outputs:
-            slope, curvature = slopes[output] * weights, curvatures[output] * weights
+            slope, curvature = slopes[output], curvatures[output]
+            slope *= weights
+            curvature *= weights
             # A ridge worth about one row.
             ridge = weights.mean() if loss.link is Link.LOGIT else curvature.mean()
             step = np.bincount(leaves, slope, n_leaves) / (np.bincount(leaves, curvature, n_leaves) + ridge)
