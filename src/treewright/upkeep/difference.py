@@ -8,6 +8,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
+from treewright._runtime.forks import require_polars_threads
 from treewright.data.encoding import encode
 from treewright.data.schema import Schema
 from treewright.importers.any_model import as_model
@@ -135,6 +136,7 @@ def difference(a: Any, b: Any, X: Any = None, *, positive: Any = None) -> Differ
     to the change in their predictions, and its leaves are the regions. With `X`, the result also counts the rows that
     are affected.
     """
+    require_polars_threads("difference")
     a, b = original(as_model(a)), original(as_model(b))
     schema = common_schema(a, b)
     default = a.positive_class()

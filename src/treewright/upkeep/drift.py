@@ -9,6 +9,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
+from treewright._runtime.forks import require_polars_threads
 from treewright.data.encoding import encode
 from treewright.data.schema import Column
 from treewright.data.table import Table
@@ -146,6 +147,7 @@ def drift_of(model: Model, values: Array) -> Drift:
     """`drift`, for encoded rows."""
     import polars as pl
 
+    require_polars_threads("drift")
     check = model.feed_check
     if not len(values):
         raise TreewrightError("There are no rows to compare with the training rows.")
