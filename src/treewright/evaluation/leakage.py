@@ -1,6 +1,7 @@
 """Finding a column that gives the answer away, as one that is filled in after the outcome does."""
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -11,8 +12,11 @@ from treewright.data.table import Table
 from treewright.evaluation.time_order import time_columns
 from treewright.model.base import Model
 from treewright.model.provenance import sample_of
+from treewright.model.splits import HYPERPLANE
+from treewright.model.tree import Tree
 
 _FEWEST_ROWS = 50
+_ROOTS = 3
 # Each side of a claim rests on at least this many rows.
 _FEWEST_IN_A_CLASS = 10
 # The share of the Brier score, or of the variance of the target's ranks, that one column must remove.
@@ -23,11 +27,19 @@ _REMEDY = "If it is not known before the outcome, leave it out (--ignore on the 
 def note_leaks_at_roots(model: Model, table: Table) -> None:
     """For `fit` in Python, where a look at every column would take longer than a small fit.
 
-    A tree tests such a column first. Rules have no root, so all their columns are examined.
+    A tree tests such a column first, and then stays small. Rules have no root, so all their columns are examined.
     """
-    columns = {column for tree in model.members[0] if tree.n_nodes > 1 for column in tree.condition(1).columns}
+    trees = [tree for tree in model.members[0] if tree.n_nodes > 1]
+    # The later trees of a boosted model only mend what the first ones left.
+    chosen = trees[:_ROOTS] if model.adds_terms else heapq.nsmallest(_ROOTS, trees, key=lambda tree: tree.n_nodes)
+    columns = {column for tree in chosen for column in _root_columns(tree)}
     for text in leak_notes(table, model.used_columns if model.is_rule_list else sorted(columns)):
         note(text)
+
+
+def _root_columns(tree: Tree) -> Sequence[int]:
+    # A condition needs the parent of every node, which a large tree takes long to find.
+    return tree.condition(1).columns if tree.splits.kind[0] == HYPERPLANE else [int(tree.splits.column[0])]
 
 
 def leak_notes(table: Table, columns: Iterable[int] | None = None) -> list[str]:
