@@ -11,12 +11,13 @@ from tests.random_models import drawn_table
 from treewright._runtime.jit import Kernel
 from treewright.data.make_table import make_table
 from treewright.growth.gradient.assembly import as_term, lay_out
-from treewright.growth.gradient.binning import bin_table
+from treewright.growth.gradient.binning import bin_rows, bin_table
 from treewright.growth.gradient.boosting import Booster, Boosting, boost, boosted_forest
 from treewright.growth.gradient.grower import grow
 from treewright.growth.gradient.losses import Loss
-from treewright.growth.gradient.records import COLUMN, END, Limits, curvature_of, make_workspace, slope_of
+from treewright.growth.gradient.records import CHILD, COLUMN, END, Limits, curvature_of, make_workspace, slope_of
 from treewright.growth.gradient.sampling import Rows
+from treewright.growth.gradient.shapes import merge_equal_leaves, route
 from treewright.growth.gradient.small_sum import SmallSum
 
 pytestmark = pytest.mark.filterwarnings("ignore::treewright.Note")
@@ -58,6 +59,32 @@ def test_trees_send_rows_where_their_bins_went(seed):
     tree = as_term(table.schema, binnings, shape, numbers[:, np.newaxis], np.ones(len(numbers)))
     assert tree.n_leaves > 30
     assert np.array_equal(tree.scores(table.values)[:, 0], ends)
+    shuffled = rng.permuted(table.values, axis=0)
+    assert np.array_equal(route(shape, bin_rows(binnings, shuffled)), tree.scores(shuffled)[:, 0])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_merging_equal_leaves_changes_no_answer_and_leaves_no_equal_pair(seed):
+    rng, table = mixed_table(seed)
+    data = bin_table(table, 16)[1]
+    shape, ends = grown(rng, data, rng.normal(size=(1, len(table))), table.weights, 60)
+    values = (rng.random((len(shape.nodes), 1)) < 0.15) * 1.0
+    merged, kept, holder = merge_equal_leaves(shape, values)
+    assert np.array_equal(route(merged, data), holder[ends])
+    assert np.array_equal(kept[holder[ends]], values[ends])
+    children = merged.nodes[:, CHILD]
+    assert all(children[left : left + 2].any() or kept[left] != kept[left + 1] for left in children[children > 0])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sparse_table_grows_the_tree_that_a_dense_one_would(seed):
+    rng = np.random.default_rng(seed)
+    X = np.where(rng.random((500, 11)) < 0.15, rng.choice([-1, 1, 2, np.nan], (500, 11)), 0)
+    sparse, slopes = bin_table(make_table(X, X[:, 0] > 0))[1], rng.normal(size=(3, 500))
+    dense = sparse._replace(commonest=sparse.commonest[:0])
+    assert 0 < len(sparse.entries) < X.size / 5
+    one, other = (grown(np.random.default_rng(0), data, slopes, np.ones(500), 30, 2) for data in (sparse, dense))
+    assert np.array_equal(one[0].nodes, other[0].nodes) and np.array_equal(one[1], other[1])
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -18,6 +18,8 @@ _NODES_TO_CONSULT = 50_000
 _ROWS_TO_CONSULT = 20_000
 _BLOCK_CELLS = 1 << 15
 _LEAST_CELLS_FOR_THREADS = 200_000
+# A table is sparse if at most this share of its cells is outside their columns' commonest bins.
+_SPARSE_SHARE, _ROWS_TO_JUDGE_SPARSITY = 0.3, 256
 
 
 class Binning(NamedTuple):
@@ -32,13 +34,22 @@ class Binning(NamedTuple):
 
 
 class Binned(NamedTuple):
-    """Binned rows, as kernels read them: by row to count, and by column to partition."""
+    """Binned rows, as kernels read them."""
 
     n_rows: int
-    by_row: Array
     by_column: Array
     n_bins: Array
     nominal: Array
+    # For a sparse table, such as a one-hot one: each column's commonest bin, and by row the cells that are in other
+    # bins, as places in a histogram of all the columns. All three are empty for a dense table.
+    commonest: Array
+    entries: Array
+    first_entry: Array
+
+    @property
+    def codes(self) -> Array:
+        """As (columns, rows)."""
+        return self.by_column.reshape(len(self.n_bins), self.n_rows)
 
 
 def bin_table(table: Table, most_bins: int = 64, n_jobs: int | None = None) -> tuple[list[Binning], Binned]:
@@ -54,7 +65,7 @@ def bin_table(table: Table, most_bins: int = 64, n_jobs: int | None = None) -> t
         return _by_edges(index, _even_edges(columns[index], frozen(consulted[:, index]), min(most_bins, MOST_BINS - 1)))
 
     binnings = thread_map(bin_column, range(len(columns)), n_jobs)
-    return binnings, index_rows(binnings, _codes(binnings, table.values, n_jobs))
+    return binnings, bin_rows(binnings, table.values, n_jobs)
 
 
 def cut_columns(forest: Forest, values: Array) -> tuple[list[Binning], Array]:
@@ -72,15 +83,34 @@ def cut_columns(forest: Forest, values: Array) -> tuple[list[Binning], Array]:
     return binnings, _codes(binnings, values, 1)
 
 
+def bin_rows(binnings: list[Binning], values: Array, n_jobs: int | None = 1) -> Binned:
+    return index_rows(binnings, _codes(binnings, values, n_jobs))
+
+
 def index_rows(binnings: list[Binning], codes: Array) -> Binned:
     """From the rows' bins as (columns, rows)."""
+    codes, n_bins = frozen(codes, np.uint8), frozen([binning.n_bins for binning in binnings], np.int64)
+    commonest, entries, first_entry = _sparse_rows(codes.T, n_bins)
     return Binned(
         codes.shape[1],
-        frozen(codes.T, np.uint8).reshape(-1),
-        frozen(codes, np.uint8).reshape(-1),
-        frozen([binning.n_bins for binning in binnings], np.int64),
+        codes.reshape(-1),
+        n_bins,
         frozen([len(binning.of_category) > 0 for binning in binnings], np.uint8),
+        frozen(commonest, np.int64),
+        frozen(entries, np.uint32),
+        frozen(first_entry, np.int64),
     )
+
+
+def _sparse_rows(by_row: Array, n_bins: Array) -> tuple[Array, Array, Array]:
+    sample = by_row[:: len(by_row) // _ROWS_TO_JUDGE_SPARSITY + 1]
+    commonest = np.array([np.bincount(column, minlength=1).argmax() for column in sample.T], np.uint8)
+    if np.count_nonzero(sample != commonest) >= _SPARSE_SHARE * sample.size:
+        return np.empty(0), np.empty(0), np.empty(0)
+    by_row = np.ascontiguousarray(by_row)
+    cells = np.flatnonzero(by_row != commonest)
+    entries = offsets(n_bins)[cells % len(n_bins)] + by_row.reshape(-1)[cells]
+    return commonest, entries, cells.searchsorted(np.arange(len(by_row) + 1) * len(n_bins))
 
 
 def _by_edges(index: int, edges: Array) -> Binning:

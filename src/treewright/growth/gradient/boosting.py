@@ -81,7 +81,7 @@ class Booster:
         self.derivatives = np.empty((2, *self.raw.shape))
         n_series, most_leaves = 1 if how.shared_planes else loss.width, int(min(how.most_leaves, data.n_rows))
         self.most_rounds = int(
-            np.clip(_CELLS_PER_CALL // (len(data.by_row) + 20 * self.raw.size), 1, _MOST_ROUNDS_IN_A_CALL)
+            np.clip(_CELLS_PER_CALL // (len(data.by_column) + 20 * self.raw.size), 1, _MOST_ROUNDS_IN_A_CALL)
         )
         if loss.is_quantile or n_series > 1:
             self.most_rounds = 1
@@ -117,7 +117,7 @@ class Booster:
 
         if len(self.series) > 1:
             self.loss.derivatives(self.target, self.raw, self.derivatives)
-            thread_map(run, self.series, n_jobs if len(self.data.by_row) > _LEAST_CELLS_FOR_THREADS else 1)
+            thread_map(run, self.series, n_jobs if len(self.data.by_column) > _LEAST_CELLS_FOR_THREADS else 1)
         else:
             run(self.series[0])
         if self.loss.is_quantile:

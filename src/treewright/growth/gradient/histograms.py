@@ -1,7 +1,7 @@
 """Packing slopes and curvatures into amounts, and adding those up by bin."""
 
 from treewright._runtime.arrays import Array
-from treewright._runtime.jit import helper, unsigned
+from treewright._runtime.jit import helper, inline_helper, unsigned
 from treewright.growth.gradient.binning import Binned
 from treewright.growth.gradient.records import END, SLOT, START, Workspace, as_int32, draw
 
@@ -42,30 +42,59 @@ def pack(work: Workspace, slopes: Array, curvatures: Array, weights: Array) -> t
 @helper
 def count(data: Binned, work: Workspace, n_columns: int, node: int) -> None:
     """Make the node's histograms and totals from its searched rows."""
-    n_planes, size, width = work.totals.shape[1], work.starts[n_columns], len(data.n_bins)
-    rows, codes = work.rows[work.nodes[node, START] : work.nodes[node, END]], data.by_row
+    n_planes, size = work.totals.shape[1], work.starts[n_columns]
+    rows = work.rows[work.nodes[node, START] : work.nodes[node, END]]
     for plane in range(n_planes):
         histogram = work.histograms[(work.nodes[node, SLOT] * n_planes + plane) * size :]
         amounts, total = work.amounts[plane * data.n_rows :], 0
+        for position in range(len(rows)):
+            amount = work.node_amounts[position] = amounts[rows[position]]
+            total += amount
+        work.totals[node, plane] = total
         for place in range(size):
             histogram[place] = 0
-        # Four rows at a time, since the loop over columns would cost as much as its body.
-        for position in range(len(rows) // 4):
-            a, b, c, d = rows[4 * position], rows[4 * position + 1], rows[4 * position + 2], rows[4 * position + 3]
-            of_a, of_b, of_c, of_d = amounts[a], amounts[b], amounts[c], amounts[d]
-            total += of_a + of_b + of_c + of_d
-            for index in range(n_columns):
-                column, start = work.columns[index], work.starts[index]
-                histogram[unsigned(start + codes[unsigned(a * width + column)])] += of_a
-                histogram[unsigned(start + codes[unsigned(b * width + column)])] += of_b
-                histogram[unsigned(start + codes[unsigned(c * width + column)])] += of_c
-                histogram[unsigned(start + codes[unsigned(d * width + column)])] += of_d
-        for position in range(len(rows) // 4 * 4, len(rows)):
-            row = rows[position]
-            total += amounts[row]
-            for index in range(n_columns):
-                histogram[work.starts[index] + codes[row * width + work.columns[index]]] += amounts[row]
-        work.totals[node, plane] = total
+        if len(data.commonest) == n_columns:
+            _count_sparse(data, work, rows, total, histogram)
+        else:
+            _count_dense(data, work, n_columns, rows, histogram)
+
+
+@inline_helper
+def _count_dense(data: Binned, work: Workspace, n_columns: int, rows: Array, histogram: Array) -> None:
+    """Three columns at a time: their bins stay in the fastest cache, and their additions need not wait in turn."""
+    amounts = work.node_amounts
+    for index in range(0, n_columns, 3):
+        first_codes, first_bins = _column(data, work, histogram, n_columns, index)
+        second_codes, second_bins = _column(data, work, histogram, n_columns, index + 1)
+        third_codes, third_bins = _column(data, work, histogram, n_columns, index + 2)
+        for position in range(len(rows)):
+            row, amount = rows[position], amounts[position]
+            first, second, third = first_codes[row], second_codes[row], third_codes[row]
+            first_bins[first] += amount
+            second_bins[second] += amount
+            third_bins[third] += amount
+
+
+@inline_helper
+def _column(data: Binned, work: Workspace, histogram: Array, n_columns: int, index: int) -> tuple[Array, Array]:
+    """A column's codes and bins. Past the last column, the bins are spare memory, which the split search overwrites."""
+    if index >= n_columns:
+        return data.by_column[:], work.left[:] if index == n_columns else work.order[:]
+    return data.by_column[work.columns[index] * data.n_rows :], histogram[work.starts[index] :]
+
+
+@inline_helper
+def _count_sparse(data: Binned, work: Workspace, rows: Array, total: int, histogram: Array) -> None:
+    """Each column's commonest bin gets what the others leave of the total."""
+    for position in range(len(rows)):
+        row, amount = rows[position], work.node_amounts[position]
+        for entry in range(data.first_entry[row], data.first_entry[row + 1]):
+            histogram[data.entries[unsigned(entry)]] += amount
+    for column in range(len(data.commonest)):
+        rest = total
+        for place in range(work.starts[column], work.starts[column + 1]):
+            rest -= histogram[unsigned(place)]
+        histogram[work.starts[column] + data.commonest[column]] = rest
 
 
 @helper

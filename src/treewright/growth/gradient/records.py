@@ -50,6 +50,7 @@ class Workspace(NamedTuple):
     columns: Array  # those that this tree may test
     starts: Array  # where each of them starts in a histogram
     amounts: Array  # (planes, rows), flat
+    node_amounts: Array  # one plane's, in the order of a node's rows
     histograms: Array  # (leaves, planes, bins), flat
     rows: Array
     spare_rows: Array
@@ -75,6 +76,7 @@ def make_workspace(
         np.zeros(n_columns, np.int64),
         np.zeros(n_columns + 1, np.int64),
         np.empty(n_planes * data.n_rows, np.int64),
+        np.empty(data.n_rows, np.int64),
         np.empty(most_leaves * n_planes * int(data.n_bins.sum()), np.int64),
         np.empty(data.n_rows, np.uint32),
         np.empty(data.n_rows, np.uint32),

@@ -1,12 +1,13 @@
-"""A tree on bins, outside the kernels: merging its equal leaves, and making them monotone."""
+"""A tree on bins, outside the kernels: routing rows, merging its equal leaves, and making them monotone."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from treewright._runtime.arrays import Array
+from treewright._runtime.jit import kernel, unsigned
 from treewright.growth.gradient.binning import MOST_BINS, Binned
-from treewright.growth.gradient.records import BY_SETS, CHILD, Workspace
+from treewright.growth.gradient.records import BY_SETS, CHILD, COLUMN, Workspace
 from treewright.growth.monotone import KNOWN_BITS, MISSING_BIT, Branches, ordered_values
 
 
@@ -31,14 +32,37 @@ def shape_of(work: Workspace, root: int, end: int) -> Shape:
     return Shape(nodes, work.sides[root * MOST_BINS : end * MOST_BINS].reshape(-1, MOST_BINS).copy())
 
 
+def route(shape: Shape, data: Binned) -> Array:
+    """The node that each row ends in."""
+    ends = np.empty(data.n_rows, np.uint16)
+    _route(shape.nodes, shape.sides, data.by_column, ends)
+    return ends
+
+
+@kernel
+def _route(nodes: Array, sides: Array, codes: Array, ends: Array) -> None:
+    for row in range(len(ends)):
+        node = unsigned(0)
+        while nodes[node, CHILD]:
+            node = unsigned(
+                nodes[node, CHILD] + 1 - sides[node, codes[unsigned(nodes[node, COLUMN] * len(ends) + row)]]
+            )
+        ends[row] = node
+
+
 def merge_equal_leaves(shape: Shape, values: Array) -> tuple[Shape, Array, Array]:
     """Without the splits whose sides have equal values. Also gives the new node that holds each old one."""
     nodes, values, holder = shape.nodes.copy(), values.copy(), np.arange(len(values))
-    for node in np.flatnonzero(nodes[:, CHILD])[::-1]:
-        left = nodes[node, CHILD]
-        if not nodes[left : left + 2, CHILD].any() and (values[left] == values[left + 1]).all():
-            nodes[node, CHILD], values[node] = 0, values[left]
-            holder[(holder == left) | (holder == left + 1)] = node
+    while True:
+        inner = np.flatnonzero(nodes[:, CHILD])
+        left, right = nodes[inner, CHILD], nodes[inner, CHILD] + 1
+        merges = (nodes[left, CHILD] + nodes[right, CHILD] == 0) & (values[left] == values[right]).all(axis=1)
+        if not merges.any():
+            break
+        inner, left, right, moved = inner[merges], left[merges], right[merges], np.arange(len(values))
+        nodes[inner, CHILD], values[inner] = 0, values[left]
+        moved[left] = moved[right] = inner
+        holder = moved[holder]
     kept = holder == np.arange(len(values))
     numbers = kept.cumsum() - 1
     nodes[:, CHILD] = numbers[nodes[:, CHILD]]

@@ -1,7 +1,7 @@
 """A small sum of trees that answers as a teacher does.
 
-Each split has a price. A pass starts new trees, refits each tree's leaves beside the others, and gives each one more
-split if that gains more than the price. The price then falls, so the sum grows from its most useful splits on.
+Each split has a price. A pass starts new trees, refits each tree's leaves beside the others, and gives each more
+splits if they gain more than the price. The price then falls, so the sum grows from its most useful splits on.
 The loss is that of the teacher's answers taken as targets, so label noise plays no part.
 """
 
@@ -22,12 +22,14 @@ from treewright.growth.gradient.grower import grow
 from treewright.growth.gradient.losses import Loss
 from treewright.growth.gradient.records import Limits, make_workspace
 from treewright.growth.gradient.sampling import Rows
-from treewright.growth.gradient.shapes import ONE_LEAF, Shape, in_order, merge_equal_leaves
+from treewright.growth.gradient.shapes import ONE_LEAF, Shape, in_order, merge_equal_leaves, route
 from treewright.model.forest import Forest
 from treewright.model.links import Link
 
 _MOST_PLANES, _MOST_ROWS_SEARCHED = 4, 20_000
 _MOST_NEW_TREES_IN_A_PASS = 8
+# In a pass, a tree may gain one split, and another for each so many of its leaves.
+_LEAVES_PER_SPLIT = 6
 _SETTLING_PASSES = 4
 # The price falls by this factor after a pass that adds less than that share of nodes.
 _PRICE_FALL, _SLOW_GROWTH = 0.7, 0.2
@@ -102,17 +104,34 @@ class SmallSum:
             if self.n_nodes + 3 <= max_nodes and self.n_nodes <= before * (1 + _SLOW_GROWTH):
                 self.price *= _PRICE_FALL
 
-    def settle(self) -> None:
+    def settle(self, n_passes: int = _SETTLING_PASSES, step: float = 1.0) -> None:
         """Refit all the leaves together, by refitting each tree's in turn a few times."""
-        for _ in range(_SETTLING_PASSES):
-            self.terms = [self._refit(term) for term in self.terms]
+        for _ in range(n_passes):
+            for index, term in enumerate(self.terms):
+                checkpoint()
+                slopes, curvatures = self._derivatives()
+                self.terms[index] = self._stepped(term, term.shape, term.ends, step * slopes, curvatures)
 
     def settled(self) -> Self:
         """A settled copy, which leaves this sum to grow as it would have."""
         other = copy.copy(self)
-        other.raw = self.raw.copy()
+        other.raw, other.terms = self.raw.copy(), list(self.terms)
         other.settle()
         return other
+
+    def raw_scores(self, data: Binned) -> Array:
+        """Of other rows in the same bins, as (width, rows)."""
+        raw = np.repeat(self.base[np.newaxis], data.n_rows, axis=0)
+        for term in self.terms:
+            raw += term.values.take(route(term.shape, data), axis=0)
+        return np.ascontiguousarray(raw.T)
+
+    def take_over(self, other: Self) -> None:
+        """Adopt the trees of a sum that was grown on other rows in the same bins."""
+        self.terms = [term._replace(ends=route(term.shape, self.data)) for term in other.terms]
+        self.base, self.raw = other.base, np.repeat(other.base[:, np.newaxis], self.data.n_rows, axis=1)
+        for term in self.terms:
+            _replace(self.nothing.ends, self.nothing.values, term.ends, term.values, self.raw)
 
     def add_tree(self, n_leaves: int, step: float, column_share: float) -> None:
         """A whole tree at once, as in boosting. For thousands of nodes it is far quicker than `grow_to`."""
@@ -126,34 +145,36 @@ class SmallSum:
     def _pass(self, max_nodes: int) -> None:
         """New trees have the first turn, since a tree that grows early takes on what small ones would do cheaper."""
         for _ in range(min(_MOST_NEW_TREES_IN_A_PASS, (max_nodes - self.n_nodes) // 3)):
-            if not (term := self._refit(self.nothing, grows=True)).n_nodes:
+            if not (term := self._refit(self.nothing, 1)).n_nodes:
                 break
             self.terms.append(term)
         spare = max_nodes - self.n_nodes
         for index, term in reversed(list(enumerate(self.terms))):
-            self.terms[index] = self._refit(term, grows=spare >= 2 and term.shape.n_leaves < self.limits.most_leaves)
+            n_leaves = term.shape.n_leaves
+            n_splits = min(1 + n_leaves // _LEAVES_PER_SPLIT, spare // 2, self.limits.most_leaves - n_leaves)
+            self.terms[index] = self._refit(term, n_splits)
             spare -= self.terms[index].n_nodes - term.n_nodes
 
     def _derivatives(self) -> tuple[Array, Array]:
         """The curvature is that of an answer midway between the sum's and the teacher's, so no step overshoots far."""
         slopes, curvatures = self.loss.derivatives(self.target, self.raw)
-        slopes -= self.taught[0]
-        curvatures += self.taught[1]
-        if self.loss.link is Link.LOGIT:
-            curvatures += slopes * slopes / 2 + 1e-9
-        curvatures *= _SOFTMAX_DAMPING / 2 if len(curvatures) > 1 else 0.5
+        damping = _SOFTMAX_DAMPING if self.loss.width > 1 else 1.0
+        flat = (each.reshape(-1) for each in (slopes, curvatures, *self.taught))
+        _compare(*flat, float(self.loss.link is Link.LOGIT), damping)
         return slopes, curvatures
 
-    def _refit(self, term: _Term, grows: bool = False) -> _Term:
-        """The tree after a Newton step on its leaves and, if it `grows`, with one more split where that pays."""
+    def _refit(self, term: _Term, n_splits: int = 0) -> _Term:
+        """The tree after a Newton step on its leaves, with up to so many more splits where they pay."""
         checkpoint()
         slopes, curvatures = self._derivatives()
         shape, ends = term.shape, term.ends
-        if grows:
+        if n_splits > 0:
             # Folding outputs onto fewer planes shrinks gains in proportion.
             least_gain = self.price * self.work.totals.shape[1] / self.loss.width
             most_depth, least_rows = int(self.limits.most_depth), float(self.limits.least_rows)
-            limits = Limits(shape.n_leaves + 1, most_depth, 1.0, self.limits.l2, least_rows, least_gain, 1.0)
+            limits = Limits(
+                int(shape.n_leaves + n_splits), most_depth, 1.0, self.limits.l2, least_rows, least_gain, 1.0
+            )
             shape, ends = grow(self.data, self.work, limits, self.rows, slopes, curvatures, shape)
         return self._stepped(term, shape, ends, slopes, curvatures)
 
@@ -190,6 +211,15 @@ class SmallSum:
             else:
                 trees.append(as_term(table.schema, binnings, shape, self.loss.in_outputs(values.T), covers))
         return as_sum(table, self.loss, base, trees)
+
+
+@kernel
+def _compare(
+    slopes: Array, curvatures: Array, taught_slopes: Array, taught_curvatures: Array, is_logit: float, damping: float
+) -> None:
+    for at in range(len(slopes)):
+        slope = slopes[at] = slopes[at] - taught_slopes[at]
+        curvatures[at] = (curvatures[at] + taught_curvatures[at] + is_logit * (slope * slope / 2 + 1e-9)) * damping / 2
 
 
 @kernel

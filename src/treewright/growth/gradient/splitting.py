@@ -48,7 +48,11 @@ def try_column(data: Binned, work: Workspace, limits: Limits, size: int, node: i
         n_cuts = n_filled - 1 - missing_first
         _score_cuts(work, bins, size, node, n_cuts, missing if missing_first else -1, limits.l2)
         best, best_cut, middle = max(work.figures[node, GAIN], limits.least_gain) + charge, -1, 0.0
+        # Most columns have no better cut, and counting them takes vector instructions where searching cannot.
+        n_better = 0
         for cut in range(n_cuts):
+            n_better += work.gains[cut] > best
+        for cut in range(n_cuts if n_better else 0):
             gain = work.gains[cut]
             if gain > best and limits.least_weight <= work.curvatures[cut] <= total - limits.least_weight:
                 border = 0.0
