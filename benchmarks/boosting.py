@@ -1,5 +1,6 @@
 """The default boosted model beside LightGBM and FIGS, and the speed of plain boosting."""
 
+import time
 from functools import partial
 
 import numpy as np
@@ -18,7 +19,11 @@ REGRESSIONS = [
     *("ames", "check-times", "compactiv", "computers"),
     *("concrete", "diamonds", "doctor-visits", "medical-spending"),
 ]
-SET_ASIDE = {"cells", "lending-club", "telco-churn", "computers", "diamonds"}
+MANY_CLASSES = [
+    *("contraceptive", "dermatology", "election-panel", "hpc-jobs"),
+    *("kr-vs-k", "movement-libras", "page-blocks", "tae"),
+]
+SET_ASIDE = {"cells", "lending-club", "telco-churn", "diamonds", "election-panel", "page-blocks", "tae"}
 
 
 def folds_of(name):
@@ -41,9 +46,9 @@ def score(model, X, y):
 
 @benchmark("The default boosted model")
 def boosted_default():
-    """AUC or R squared, and leaves, as means over the five folds of the reference results. LightGBM 4.7 is the better,
-    on each table, of its defaults and of 200 slow steps of 8 leaves. Tables marked * chose none of our constants; the
-    others chose them on other folds.
+    """The default `BoostedClassifier` and `BoostedRegressor` beside LightGBM 4.7. Scores (AUC or R squared) and leaves
+    are means over the five folds of the reference results. On each table, LightGBM has the better of two settings: its
+    defaults, or 200 slow steps of 8 leaves. The tables marked * were not used to choose our constants.
     """
     reference = pd.read_csv(FOLDER / "reference/more.csv")
     reference = reference[reference["learner"].str.startswith("LightGBM")]
@@ -64,6 +69,46 @@ def boosted_default():
             sizes = [f"{geometric_mean(each):,.0f}" for each in (leaves, peer_leaves)]
             rows.append([label, f"{own.mean():.4f}", f"{peer.mean():.4f}", f"{(own - peer).mean():+.4f}", *sizes])
     return markdown(["Table", "Ours", "LightGBM", "Difference", "Our leaves", "Its leaves"], rows)
+
+
+@benchmark("Many classes")
+def boosted_classes():
+    """The log loss of the default `BoostedClassifier` on tables of three or more classes, measured as above. Lower is
+    better. Each of our leaves holds a term for every class, and each of LightGBM's holds one term.
+    """
+    reference = pd.read_csv(FOLDER / "reference/more.csv").sort_values("log_loss")
+    reference = reference[reference["learner"].str.startswith("LightGBM")]
+    rows, differences = [], []
+    for name in MANY_CLASSES:
+        (X, y), found = shared_table(name), []
+        for test in folds_of(name):
+            fit = ours(name).fit(X[~test], y[~test])
+            found.append((log_loss(y[test], fit.predict_proba(X[test]), labels=fit.classes_), fit.model_.n_leaves))
+        own, leaves = np.mean(found, axis=0)
+        peer, peer_leaves = reference[reference["table"] == name].iloc[0][["log_loss", "leaves"]]
+        differences.append(own - peer)
+        figures = f"{own:.3f}", f"{peer:.3f}", f"{own - peer:+.3f}", f"{leaves:,.0f}", f"{peer_leaves:,.0f}"
+        rows.append([name + "*" * (name in SET_ASIDE), y.nunique(), *figures])
+    rows.append(["**Mean**", "", "", "", f"**{np.mean(differences):+.3f}**", "", ""])
+    return markdown(["Table", "Classes", "Ours", "LightGBM", "Difference", "Our leaves", "Its leaves"], rows)
+
+
+@benchmark("Time to choose the size")
+def boosted_default_time():
+    """The whole default `fit` on every core, timed once after a warm-up, on generated tables of 30 columns. The log
+    loss is that of 25,000 other rows. Plain boosting is `n_estimators=100`, which has 3,100 leaves.
+    """
+    for n_estimators in (None, 5):
+        tw.BoostedClassifier(n_estimators=n_estimators).fit(*continuous_table(500))
+    rows = []
+    for n_rows in (10_000, 100_000, 1_000_000):
+        X, y = continuous_table(n_rows + 25_000)
+        started = time.perf_counter()
+        small = tw.BoostedClassifier().fit(X[:n_rows], y[:n_rows])
+        taken, plain = time.perf_counter() - started, tw.BoostedClassifier(n_estimators=100).fit(X[:n_rows], y[:n_rows])
+        losses = [f"{log_loss(y[n_rows:], fit.predict_proba(X[n_rows:])):.4f}" for fit in (small, plain)]
+        rows.append([f"{n_rows:,}", duration(taken), f"{small.model_.n_leaves:,}", *losses])
+    return markdown(["Rows", "Time", "Leaves", "Log loss", "Log loss of plain boosting"], rows)
 
 
 def figs_leaves(node):
@@ -93,9 +138,9 @@ def beside_figs(name, n_splits):
 
 @benchmark("Small sums beside FIGS")
 def boosted_figs():
-    """Mean AUC on the nine scoring tables and R squared on the eight regressions, on the first reference fold, from at
-    most 5,000 training rows. FIGS (`imodels` 3.0) is given one-hot columns, with medians for missing numbers, and 12
-    splits (its default) or 40. Our `max_nodes` is lowered until we have no more leaves than it has.
+    """Mean AUC on the nine two-class tables and mean R squared on the eight regressions, on the first reference fold,
+    with at most 5,000 training rows. FIGS (`imodels` 3.0) is allowed 12 splits (its default) or 40. It is given one-hot
+    columns, with medians in place of missing numbers. Our `max_nodes` is lowered until we have no more leaves than it.
     """
     rows = []
     for title, names in (("AUC", SCORING), ("R squared", REGRESSIONS)):
@@ -142,9 +187,10 @@ def plain_learners(regression):
 
 @benchmark("Plain boosting")
 def boosted_speed():
-    """The whole `fit` of 100 rounds of 31 leaves at a rate of 0.1, on every core, and in brackets the log loss (for
-    diamonds, R squared) on a fifth of the rows that was held out. Other settings are each library's defaults, under
-    which we search splits on a sample of the rows and the peers on all. The ratios are to the fastest peer.
+    """The time of the whole `fit`, for 100 rounds of 31 leaves at a learning rate of 0.1, on every core. The figure in
+    brackets is the log loss (for diamonds, R squared) on a held-out fifth of the rows. Other settings are each
+    library's defaults, under which we search for splits on a sample of the rows and the others search all of them.
+    The ratios say how many times as fast we are as the fastest other library.
     """
     rows, ratios = [], []
     for title, X, y, new, truth in speed_tables():

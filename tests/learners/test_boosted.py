@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import log_loss, r2_score, roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import treewright as tw
 from tests.cli.running import attempt
 from tests.random_models import drawn_table
 from treewright import BoostedClassifier, BoostedRegressor
+from treewright.learners.boosted import sizing
 
 pytestmark = pytest.mark.filterwarnings("ignore::treewright.Note")
 small_and_plain = pytest.mark.parametrize("size", [{}, {"n_estimators": 30}], ids=["small", "plain"])
@@ -64,6 +65,25 @@ def test_many_classes():
     edges = [-1, 0, 1]
     model = BoostedClassifier().fit(X, np.digitize(score + rng.normal(size=2000) / 10, edges))
     assert model.score(new, np.digitize(truth, edges)) > 0.93
+
+
+def test_many_classes_with_few_rows_each_are_not_learnt_by_heart():
+    rng = np.random.default_rng(0)
+    y = np.arange(2300) % 12
+    X = rng.normal(size=(12, 8))[y] * 1.5 + rng.normal(size=(2300, 8))
+    small, plain = (BoostedClassifier(n_estimators=n).fit(X[:300], y[:300]) for n in (None, 100))
+    assert log_loss(y[300:], small.predict_proba(X[300:])) < log_loss(y[300:], plain.predict_proba(X[300:]))
+    assert small.model_.n_leaves < plain.model_.n_leaves / 10
+
+
+def test_a_sum_grown_on_a_sample_keeps_a_rare_class_and_counts_every_row(monkeypatch):
+    monkeypatch.setattr(sizing, "_MOST_ROWS", 1000)
+    rng, X, score = customers(12_000)
+    y = rng.logistic(size=12_000) < 2 * score - 6
+    model = BoostedClassifier(max_nodes=30).fit(X, y).model_
+    assert roc_auc_score(y, model.predict_proba(X)[:, 1]) > roc_auc_score(y, score) - 0.01
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.01)
+    assert all(tree.leaves.totals.sum() == pytest.approx(12_000) for tree in model.trees)
 
 
 @pytest.mark.parametrize("noise", ["normal", "lognormal", "labels"])

@@ -14,16 +14,10 @@ from treewright.growth.gradient.binning import bin_table
 from treewright.growth.gradient.boosting import Booster, Boosting, boosted_forest
 from treewright.growth.gradient.small_sum import TreeLimits
 from treewright.learners.base import Allowed, ClassWeighted, number, setting, settings, whole
-from treewright.learners.boosted.sizing import (
-    TEACHER_LEAVES,
-    Advance,
-    Task,
-    choose_size,
-    choose_teacher,
-    folds_of,
-    part_of,
-)
-from treewright.learners.costs import with_costs
+from treewright.learners.boosted.sizing import choose_size, fit_small_sum
+from treewright.learners.boosted.task import Advance, Task, part_of
+from treewright.learners.boosted.teacher import choose_teacher, teacher_settings
+from treewright.learners.costs import WithCosts, with_costs
 from treewright.learners.loss_setting import WithLoss
 from treewright.learners.monotone import Monotone, monotone_directions
 from treewright.model.forest import Forest
@@ -35,36 +29,47 @@ _LEAST_ROWS, _PLAIN_LEAST_ROWS, _PLAIN_BINS = 8.0, 20.0, 128
 # Splits are searched on this many rows, or this share of them if that is more.
 _ROWS_SAMPLED, _SHARE_SAMPLED = 20_000, 0.15
 _PLAIN = Boosting(most_leaves=31, tree_share=1.0, l2=1.0)
-_TEACHER = Boosting(rounds=400, most_leaves=TEACHER_LEAVES[-1], shared_planes=4)
+# Without a penalty, a leaf of a few rows on which the teacher is sure would be just as sure of any new row.
+_CLASS_L2 = 0.5
 _UP_TO_ONE = Allowed("a number above 0, and at most 1", lambda value: number(0, 1).test(value) and value > 0)
 
 
 @settings
-class BoostedTrees(Monotone, WithLoss, ClassWeighted):
+class BoostedTrees(WithCosts, Monotone, WithLoss, ClassWeighted):
     """A small sum of trees, taught by a large one. With `n_estimators`, plain gradient boosting."""
 
     tasks = ("classification", "regression")
 
     max_nodes: int | None = setting(
-        default=None, help="A budget of tests and leaves for the whole sum; chosen by default.", allowed=whole(1)
+        default=None,
+        help="The maximum number of tests and leaves in the whole sum. By default the size is chosen from the data.",
+        allowed=whole(1),
     )
     n_estimators: int | None = setting(
-        default=None, help="Rounds of plain boosting, in place of a small sum.", allowed=whole(1)
+        default=None,
+        help="Run this many rounds of plain boosting, instead of looking for a small sum.",
+        allowed=whole(1),
     )
-    learning_rate: float = setting(default=0.1, help="The share of each step that boosting takes.", allowed=_UP_TO_ONE)
+    learning_rate: float | None = setting(
+        default=None,
+        help="The learning rate, which scales each step. In plain boosting the default is 0.1.",
+        allowed=_UP_TO_ONE,
+    )
     max_leaf_nodes: int | None = setting(
         default=None,
-        help="The most leaves in one tree: 31 by default in plain boosting.",
+        help="The maximum number of leaves in one tree. In plain boosting the default is 31.",
         allowed=Allowed(f"a whole number from 2 to {_MOST_LEAVES}", lambda n: whole(2).test(n) and n <= _MOST_LEAVES),
     )
     max_depth: int | None = setting(
-        default=None, help="The most tests on the way to a leaf: 6 by default in a small sum.", allowed=whole(1)
+        default=None, help="The maximum depth of one tree. In a small sum the default is 6.", allowed=whole(1)
     )
     min_samples_leaf: float | None = setting(
-        default=None, help="About the fewest rows in a leaf: up to 20 by default in plain boosting.", allowed=number(1)
+        default=None,
+        help="The approximate minimum number of rows in a leaf. In plain boosting the default is up to 20.",
+        allowed=number(1),
     )
     l2_regularization: float | None = setting(
-        default=None, help="Shrinks boosting's leaves towards 0: 1 by default in plain boosting.", allowed=number(0)
+        default=None, help="The L2 penalty on leaf values. In plain boosting the default is 1.", allowed=number(0)
     )
     max_features: float | None = setting(
         default=None, help="The share of the columns that each of boosting's trees may test.", allowed=_UP_TO_ONE
@@ -73,9 +78,6 @@ class BoostedTrees(Monotone, WithLoss, ClassWeighted):
         default=None,
         help="The share of the rows on which boosting searches each tree's splits; by default 20,000 rows or 15%.",
         allowed=_UP_TO_ONE,
-    )
-    costs: Any = setting(
-        default=None, help="The cost of each mistake: a matrix, or {(actual, answered): cost} where others cost 1."
     )
 
     def _learn(self, table: Table, validation: Table | None) -> Forest:
@@ -92,10 +94,10 @@ class BoostedTrees(Monotone, WithLoss, ClassWeighted):
             task = self._task(evidence.table, evidence.scale)
             if self.n_estimators:
                 return self._plain(task, advance)
-            folds = folds_of(task, evidence)
-            teacher = choose_teacher(task, folds, self._boosting(task, _TEACHER), part_of(advance, 0.5))
+            folds = task.folds(evidence)
+            teacher = choose_teacher(task, folds, self._boosting(task, teacher_settings(task)), part_of(advance, 0.5))
             max_nodes = self.max_nodes or choose_size(task, folds, teacher, part_of(advance, 0.35))
-            return task.fit(teacher.raw, max_nodes, part_of(advance, 0.15))
+            return fit_small_sum(task, teacher.raw, max_nodes, part_of(advance, 0.15))
 
     def _task(self, table: Table, scale: float) -> Task:
         loss, directions = self.loss_for(table), monotone_directions(self.monotonic_cst, table.schema)
@@ -108,7 +110,8 @@ class BoostedTrees(Monotone, WithLoss, ClassWeighted):
         # Class weights move the answers, and add no evidence.
         factors = table.learning_weights / table.weights
         factors = factors / np.average(factors, weights=table.weights)
-        seed, limits = int(self.generator().integers(1 << 30)), TreeLimits(**given, directions=directions)
+        limits = TreeLimits(**given, directions=directions, l2=_CLASS_L2 * table.schema.is_classification)
+        seed = int(self.generator().integers(1 << 30))
         return Task(table, scale, *bin_table(table, most_bins, self.n_jobs), loss, factors, limits, seed, self.n_jobs)
 
     def _boosting(self, task: Task, defaults: Boosting) -> Boosting:
@@ -134,7 +137,7 @@ class BoostedTrees(Monotone, WithLoss, ClassWeighted):
         forest = boosted_forest(shown, task.binnings, booster, advance, self.n_jobs)
         if self.max_nodes is None or forest.n_nodes <= self.max_nodes:
             return forest
-        return task.fit(booster.raw, self.max_nodes, part_of(advance, 0))
+        return fit_small_sum(task, booster.raw, self.max_nodes, part_of(advance, 0))
 
 
 def _given(**values: Any) -> dict[str, Any]:
