@@ -44,8 +44,9 @@ def timed(call):
 
 @benchmark("Shrinking: time")
 def shrinking_time():
-    """`shrink` of a 200-tree scikit-learn forest, importing included, as a multiple of the time that scikit-learn took
-    to fit it. Both may use every core. One run each, after a warm-up on a small table."""
+    """The time to shrink a 200-tree scikit-learn forest to a tenth of its nodes, to a hundredth, and with default
+    settings. It includes importing the forest, and is a multiple of the time that scikit-learn took to fit it. Both may
+    use every core. Each is timed once, after a warm-up on a small table."""
     X, y = continuous_table(500)
     tw.shrink(fitted(X, y, SEED, 10), X, y, max_loss=0.1)
     rows = []
@@ -86,26 +87,28 @@ def _shrinking_rows(names):
 
 @benchmark("Shrinking: accuracy")
 def shrinking_accuracy():
-    """Points of test accuracy lost by `shrink`, given a 200-tree scikit-learn forest and its training rows; a negative
-    loss is a gain. Categories are one-hot, and 40% of the rows are kept for testing. "Direct" is a scikit-learn forest
-    grown to the same size: the best on the test rows of 3, 10, 30 and 100 trees, which favours it. The defaults were
-    tuned on another split of these tables."""
+    """The percentage points of test accuracy that a 200-tree scikit-learn forest loses when it is shrunk on its
+    training rows: to a tenth of its nodes, to a hundredth, and with default settings. A negative loss is a gain.
+    "Direct" is the loss of a scikit-learn forest grown to the same size. It is the best on the test rows of 3, 10, 30
+    and 100 trees, which favours it. Categories are one-hot encoded, and 40% of the rows are held out for testing. Our
+    constants were chosen on other splits of these tables."""
     return _shrinking_rows(NINE)
 
 
 @benchmark("Shrinking: other tables")
 def shrinking_other_tables():
-    """As above, on six smaller tables, and then on three regressions, where a point is a hundredth of R squared. The
-    defaults were tuned on another split of all but hypothyroid and mushroom. One test row can be worth 0.4 points."""
+    """The same measurement on six smaller tables, and then on three regressions, where a point is 0.01 of R squared.
+    Our constants were chosen on other splits of these tables, except hypothyroid and mushroom. On the smallest tables,
+    one test row is worth 0.4 points."""
     classes = _shrinking_rows(["segment", "hypothyroid", "car", "soybean", "credit-g", "mushroom"])
     return f"{classes}\n\n{_shrinking_rows(['abalone', 'wine-quality', 'autoMpg'])}"
 
 
 @benchmark("Shrinking: boosted models")
 def shrinking_boosted():
-    """Default `shrink` of a default XGBoost or LightGBM classifier, given its training rows, on the nine scoring
-    tables. A third of the rows are kept for testing; a negative loss is a gain. The defaults were tuned on another
-    split of six of these tables. Cells, lending-club and telco-churn had a part only in the least size, of 15 nodes."""
+    """XGBoost and LightGBM classifiers with default settings are shrunk on their training rows, also with default
+    settings. A third of each table is held out for testing, and a negative loss is a gain. Our constants were chosen on
+    other splits of these tables; lending-club and telco-churn influenced only the minimum size of 15 nodes."""
     from lightgbm import LGBMClassifier
     from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
     from xgboost import XGBClassifier

@@ -169,6 +169,16 @@ def test_the_curve_is_measured_on_other_rows(forest):
             error_curve(forest, *CHOOSING, X_test=rows[0], y_test=rows[1])
 
 
+def test_the_curve_without_test_rows_is_about_the_curve_with_them():
+    X, y = make_friedman1(4000, noise=1, random_state=0)
+    forest = RandomForestRegressor(30, max_features=0.5, random_state=0).fit(X[:2000], y[:2000])
+    own, tested = (
+        error_curve(forest, X[:2000], y[:2000], **test) for test in ({}, {"X_test": X[2000:], "y_test": y[2000:]})
+    )
+    assert np.array_equal(own.order, tested.order)
+    assert own.errors[[2, 4, 9]] == pytest.approx(tested.errors[[2, 4, 9]], rel=0.25)
+
+
 def test_a_selected_forest_gives_no_figures_from_the_rows_that_chose_it(forest, tmp_path):
     tw.save(tw.select(forest, *TRAINING, 30), tmp_path / "chosen.tw")
     with pytest.raises(tw.TreewrightError, match="has not seen"):

@@ -3,11 +3,15 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.metrics import r2_score
 
 import treewright as tw
+from tests.importers.test_bootstraps import rare_class_forest
 from treewright.data.make_table import make_table
 from treewright.ensemble.shrink_report import shrink_report
-from treewright.ensemble.synthetic_rows import recombine
+from treewright.ensemble.synthetic_rows import recombine, recombine_neighbours
+from treewright.ensemble.teacher import teacher_of
+from treewright.growth.gradient.binning import bin_table
 
 X, y = make_classification(6000, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
 TRAINING, NEW, TEST = (X[:1500], y[:1500]), (X[1500:2000], y[1500:2000]), (X[2000:], y[2000:])
@@ -145,6 +149,37 @@ def test_recombined_rows_keep_one_hot_groups_valid():
     assert set(made[:, :3].sum(axis=1)) == {1}
     assert set(made[:, 3:6].sum(axis=1)) == {0, 1}
     assert len(np.unique(made, axis=0)) > 400
+
+
+def test_rows_made_from_neighbours_keep_columns_correlated():
+    rng = np.random.default_rng(0)
+    table = make_table(rng.normal(size=(500, 1)) + rng.normal(size=(500, 4)) / 10, y[:500])
+    near = recombine_neighbours(table, bin_table(table)[1].codes, 2000, rng)
+    assert np.corrcoef(near.rows(table.values).T).min() > 0.9
+    assert np.corrcoef(recombine(table, 2000, rng).rows(table.values).T).min() < 0.7
+    assert len(np.unique(near.rows(table.values), axis=0)) > 1200
+
+
+def test_a_large_sum_remembers_rows_that_come_again():
+    rng = np.random.default_rng(0)
+    cells, amounts = rng.random((1500, 6)), rng.normal(size=1500)
+    training, test = rng.integers(1500, size=(2, 1200))
+    forest = tw.ForestRegressor(n_estimators=50).fit(cells[training], amounts[training])
+    small = tw.shrink(forest, cells[training], amounts[training], forest.model_.n_nodes // 10)
+    before, after = (r2_score(amounts[test], model.predict(cells[test])) for model in (forest, small))
+    assert after > before - 0.04 > 0.3
+
+
+def test_every_row_has_out_of_bag_votes(forest):
+    votes = teacher_of(forest, forest, *TRAINING, None, 1).out_of_bag
+    np.testing.assert_allclose(votes.sum(axis=1), 1)
+
+
+def test_out_of_bag_votes_that_lack_a_class_judge_nothing():
+    forest, X, y = rare_class_forest(30, "balanced")
+    report = shrink_report(forest, X, y, max_nodes=30)
+    assert "out-of-bag" not in report.method
+    assert report.before.auc > 0.7
 
 
 @pytest.mark.parametrize("options", [{"max_nodes": 0}, {"max_nodes": 0.1}, {"max_loss": 5}, {"random_state": "a"}])

@@ -7,7 +7,7 @@ from typer import Option
 
 from treewright._runtime.errors import TreewrightError, note
 from treewright.cli.jit_policy import end_short_job
-from treewright.cli.options import DataFile, Json, ModelFile, ModelOutput
+from treewright.cli.options import DataFile, Jobs, Json, ModelFile, ModelOutput, RandomState
 from treewright.cli.printing import emit, emit_json, tell
 from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_model
 from treewright.diversity.votes import Votes, votes_on
@@ -29,17 +29,22 @@ def command(
         int | None, Option(min=1, metavar="N", help="The number of trees to keep; a tenth by default.")
     ] = None,
     method: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")] = "drse",
-    behaviour: Annotated[str, Option(metavar="WEIGHT", help="DRSE's reward for differing answers, or auto.")] = "0",
-    structure: Annotated[str, Option(metavar="WEIGHT", help="DRSE's reward for differing shapes, or auto.")] = "0",
+    behaviour: Annotated[
+        str,
+        Option(metavar="WEIGHT", help="How much drse favours trees that give different answers: a number, or auto."),
+    ] = "0",
+    structure: Annotated[
+        str, Option(metavar="WEIGHT", help="How much drse favours trees that have different shapes: a number, or auto.")
+    ] = "0",
     test: Annotated[Path | None, Option(metavar="FILE", help="New labelled rows to measure the error on.")] = None,
     target: TargetColumn = None,
     weight: WeightColumn = None,
-    random_state: Annotated[int, Option(min=0, metavar="N", help="The seed of every random choice.")] = 0,
-    n_jobs: Annotated[int | None, Option(metavar="N", help="Threads to use; every core by default.")] = None,
+    random_state: RandomState = 0,
+    n_jobs: Jobs = None,
     output: ModelOutput = None,
     as_json: Json = False,
 ) -> None:
-    """Keep the few trees of a forest that work best together. DATA may be the rows that it was fitted on."""
+    """Keep the few trees of a forest that predict best together. DATA may be the forest's training table."""
     rewards = _weight("--behaviour", behaviour), _weight("--structure", structure)
     forest = as_forest(load_model(model_file))
     if len(forest.trees) < 2:

@@ -9,7 +9,7 @@ from typer import Option
 
 from treewright._runtime.errors import TreewrightError
 from treewright.cli.jit_policy import end_short_job
-from treewright.cli.options import DataFile, Json, ModelFile, ModelOutput, check_output
+from treewright.cli.options import DataFile, Jobs, Json, ModelFile, ModelOutput, RandomState, check_output
 from treewright.cli.printing import accuracy_text, aligned, emit, emit_json, tell
 from treewright.cli.reading import Reading, TargetColumn, WeightColumn, load_model
 from treewright.cli.settings import pairs
@@ -31,23 +31,29 @@ def command(
             min=0,
             max=1,
             metavar="SHARE",
-            help="The most accuracy or R squared to lose, with ranking in proportion; 0.005 by default.",
+            help="The most accuracy, or R squared, that may be lost; 0.005 by default. AUC may fall by half as much.",
         ),
     ] = None,
     max_nodes: Annotated[
         int | None, Option(min=1, metavar="N", help="Make the best model of at most this many nodes.")
     ] = None,
     test: Annotated[Path | None, Option(metavar="FILE", help="New labelled rows to measure both models on.")] = None,
-    new_rows: Annotated[bool, Option("--new-rows", help="Declare that the model has seen no row of DATA.")] = False,
+    new_rows: Annotated[
+        bool, Option("--new-rows", help="State that the model was not fitted on any row of DATA.")
+    ] = False,
     monotonic_cst: Annotated[
         list[str] | None,
-        Option(metavar="COL=N", help="1 if the answer may never fall with the column; -1 if never rise. Repeatable."),
+        Option(
+            metavar="COL=N",
+            help="Use COL=1 if the answer may never fall as the column rises, and COL=-1 if it may never rise."
+            " Repeatable.",
+        ),
     ] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw accuracy against size: PNG, SVG or PDF.")] = None,
     target: TargetColumn = None,
     weight: WeightColumn = None,
-    random_state: Annotated[int, Option(min=0, metavar="N", help="The seed of every random choice.")] = 0,
-    n_jobs: Annotated[int | None, Option(metavar="N", help="Threads to use; every core by default.")] = None,
+    random_state: RandomState = 0,
+    n_jobs: Jobs = None,
     output: ModelOutput = None,
     as_json: Json = False,
 ) -> None:

@@ -13,11 +13,12 @@ from treewright._runtime.progress import progress
 from treewright.data.resampling import whole_rows
 from treewright.diversity.behaviour import error_rates
 from treewright.diversity.structure import check_pairs, structural_diversity
-from treewright.diversity.votes import Votes, need_average, need_classes, votes_of
+from treewright.diversity.votes import Votes, all_votes, need_average, need_classes, votes_of, votes_on
 from treewright.ensemble import orderings
 from treewright.ensemble.checks import SEED, check, check_unseen
 from treewright.ensemble.dca import best_subset, cost_of, greedy_order, greedy_subset
 from treewright.ensemble.residuals import residual_products
+from treewright.ensemble.stand_ins import random_forest_like
 from treewright.ensemble.synthetic_rows import recombine
 from treewright.genetic import Genome, Real, evolve
 from treewright.learners.base import either, number, one_of, whole
@@ -69,14 +70,15 @@ def select(
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Forest:
-    """The plain average of `n_trees` of the forest's trees: by default a tenth, or as many as GASEN keeps.
+    """Choose `n_trees` of a forest's trees, and return them as a forest with equal weights.
 
-    `X` and `y` may be the forest's training rows, whose out-of-bag votes are then used, or new rows. `method` is
-    "drse", "gasen", or an ordering: "structural", "reduce-error", "complementarity", "margin-distance",
-    "orientation", "kappa" or "drep".
+    By default a tenth of the trees are kept, or as many as GASEN chooses. `X` and `y` may be new rows or the forest's
+    training rows. On training rows, only out-of-bag votes are used.
 
-    DRSE minimises squared error, less `behaviour` and `structure` times the two kinds of diversity. A weight of
-    "auto" is chosen by cross-validating the selection on the same votes.
+    `method` is "drse", "gasen", or one of the orderings "structural", "reduce-error", "complementarity",
+    "margin-distance", "orientation", "kappa" and "drep". DRSE minimises squared error, with rewards for behavioural and
+    structural diversity that are weighted by `behaviour` and `structure`. A weight of "auto" is chosen by
+    cross-validation.
     """
     votes = votes_of(forest, X, y, sample_weight, n_jobs)
     return select_by(votes, n_trees, method, behaviour, structure, random_state).forest
@@ -121,33 +123,43 @@ def error_curve(
 ) -> ErrorCurve:
     """Order the trees on `X` and `y`, and measure the error at each size on the test rows.
 
-    Without test rows, `X` and `y` must be the training rows, and a third of them are kept out of the ordering. Only
-    out-of-bag trees vote on those, so the curve overstates the error at each size.
+    Without test rows, `X` and `y` must be the training rows. The errors are then those of a similar forest, which is
+    grown and ordered on three quarters of the rows and scored on the rest.
     """
     check_method(method, ORDERINGS)
     check(SEED, random_state=random_state)
     votes = votes_of(forest, X, y, sample_weight, n_jobs)
+
+    def order_of(votes: Votes) -> Array:
+        return Selector.of(votes, random_state).order(method, len(votes.forest.trees))
+
     if X_test is not None:
         test = votes_of(votes.forest, X_test, y_test, None, n_jobs)
         check_unseen(test, votes)
-    elif votes.out_of_bag is None or len(votes.table) < 3:
+        order = order_of(votes)
+        return ErrorCurve(order, _errors_by_size(test, order), "test rows")
+    if votes.out_of_bag is None or len(votes.table) < 8:
         raise TreewrightError(
             "These are not the forest's training rows, with out-of-bag votes. Give X_test and y_test."
         )
-    else:
-        fold = whole_rows(votes.table).hold_out(1 / 3, random_state)
-        votes, test = votes.take(fold.train > 0), votes.take(fold.test > 0).honest()
-    order = Selector.of(votes, random_state).order(method, len(votes.forest.trees))
-    table, errors = test.table, np.full(len(order), np.nan)
-    sums, n_votes = np.zeros((len(table), table.schema.n_outputs)), np.zeros(len(table))
+    # The forest's own out-of-bag votes would not do, since only a third of the first k trees vote on a row.
+    order, fold = order_of(votes), whole_rows(votes.table).hold_out(1 / 4, random_state)
+    training = votes.table.part(fold.train)
+    similar = random_forest_like(votes.forest, training, len(order), random_state, n_jobs)
+    test = all_votes(similar, votes.table.part(fold.test), n_jobs)
+    errors = _errors_by_size(test, order_of(votes_on(similar, training, n_jobs)))
+    return ErrorCurve(order, errors, "held-out rows, with a similar forest grown without them")
+
+
+def _errors_by_size(test: Votes, order: Array) -> Array:
+    table, errors = test.table, np.empty(len(order))
+    sums = np.zeros((len(table), table.schema.n_outputs))
     for position, member in enumerate(order):
-        sums += test.forest.trees[member].scores(table.values, n_jobs) * test.counted[member, :, np.newaxis]
-        n_votes += test.counted[member]
-        if n_votes.any():
-            scores = sums / np.maximum(n_votes, 1)[:, np.newaxis]
-            wrong = decide(scores) != table.target if table.schema.is_classification else scores[:, 0] - table.target
-            errors[position] = np.average(wrong**2.0, weights=table.weights * (n_votes > 0))
-    return ErrorCurve(order, errors, "test rows" if X_test is not None else "out-of-bag votes of held-out rows")
+        sums += test.forest.trees[member].scores(table.values, test.n_jobs)
+        scores = sums / (position + 1)
+        wrong = decide(scores) != table.target if table.schema.is_classification else scores[:, 0] - table.target
+        errors[position] = np.average(wrong**2.0, weights=table.weights)
+    return errors
 
 
 def check_method(method: str, known: tuple[str, ...]) -> None:

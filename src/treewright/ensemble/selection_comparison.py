@@ -48,10 +48,11 @@ def compare_selection(
     n_folds: int | None = None,
     sample_weight: Any = None,
 ) -> SelectionComparison:
-    """Cross-validate selection methods against an arbitrary choice of as many trees, at each of the `sizes`.
+    """Cross-validate methods of selecting trees against a random choice of as many trees, at each of the `sizes`.
 
-    `estimator` is a `ForestClassifier` or `ForestRegressor`, whose settings grow a new forest in each fold. `methods`
-    are those of `select`, and "drse+behaviour", "drse+structure" and "drse+both", which tune those terms' weights.
+    `estimator` is a `ForestClassifier` or `ForestRegressor`, whose settings are used to grow a new forest in each fold.
+    `methods` may name those of `select`, and also "drse+behaviour", "drse+structure" and "drse+both", which tune the
+    weights of DRSE's diversity terms.
     """
     learner = learner_of(estimator)
     if not isinstance(learner, RandomForest):

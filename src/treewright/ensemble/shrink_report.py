@@ -13,7 +13,7 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError
 from treewright.data.resampling import Fold, whole_rows
 from treewright.data.table import Table
-from treewright.ensemble.shrinking import Goal, shrunk
+from treewright.ensemble.shrinking import Goal, shrink_teacher
 from treewright.ensemble.sizing import N_FOLDS, held_out_folds, performance_of, tested_rows
 from treewright.ensemble.stand_ins import ENOUGH_ROWS, needs_stand_in, stand_in
 from treewright.ensemble.student import Student
@@ -78,10 +78,12 @@ def shrink_report(
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> ShrinkReport:
-    """What `shrink` gives, as `.forest`, with figures `.before` and `.after`.
+    """Shrink a model as `shrink` does, and measure what was lost.
 
-    Scores come from the test rows. Without any, shrinking is repeated on three quarters of the rows, choice of size
-    included, and scored on the rest. If the model has seen the rows, a stand-in is shrunk there, and `.method` says so.
+    The result has the small model as `forest`, and the figures of both models as `before` and `after`. Scores come from
+    the test rows. Without test rows, the whole procedure is repeated on three quarters of the rows and scored on the
+    rest. If the original model was trained on those rows, a stand-in is shrunk in its place for that estimate, and the
+    result's `method` says so.
     """
     goal, model, test = Goal.checked(max_nodes, max_loss, monotonic_cst, random_state), model_or_none(forest), None
     teacher = teacher_of(forest, model, X, y, sample_weight, n_jobs)
@@ -95,7 +97,7 @@ def shrink_and_compare(teacher: Teacher, test: Teacher | None, goal: Goal, curve
     if test is not None and (test.verdict.is_seen or TableRecord.of(teacher.given).recognise(test.given).is_seen):
         raise TreewrightError("The test rows were used for fitting. Give rows that are new, or no test rows.")
     teacher = teacher.sampled(goal.seed)
-    small, forest = shrunk(teacher, goal), teacher.forest
+    small, forest = shrink_teacher(teacher, goal), teacher.forest
     largest = forest.n_nodes / 4 + 3 if forest else 10 * small.n_nodes
     sizes = np.unique(np.geomspace(3, largest, _CURVE_POINTS * curve, dtype=int)).tolist()
     if test is not None:

@@ -69,18 +69,20 @@ def shrink(
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Forest:
-    """A small sum of trees that answers as the given model does.
+    """Distil a model into a small sum of trees with nearly the same predictions.
 
-    The model is anything that `import_model` takes, or any object with `predict_proba`, or `predict` for numbers.
-    The sum is the smallest found that loses no more than `max_loss` of accuracy or R squared, by default 0.005, and
-    that keeps AUC, average precision, log loss and the mean answer too. Given `max_nodes` alone, it is the best within
-    that size; given both, `max_nodes` is an upper limit. `X` and `y` may be the training rows or new ones, and
-    `new_rows=True` says that the model has seen none of them. `shrink_report` also measures the result.
+    The model may be anything that `import_model` accepts, or any object with `predict_proba` (or `predict`, for a
+    regression). The result is the smallest sum found that loses at most `max_loss` of accuracy or R squared (0.005 by
+    default) and also preserves AUC, average precision, log loss and the mean prediction. With `max_nodes` alone, it is
+    the best sum within that size. With both, `max_nodes` is an upper limit.
+
+    `X` and `y` may be the training rows or new ones. Pass `new_rows=True` if the model has seen none of them. Use
+    `shrink_report` to measure the result as well.
     """
     goal = Goal.checked(max_nodes, max_loss, monotonic_cst, random_state)
     teacher = teacher_of(forest, model_or_none(forest), X, y, sample_weight, n_jobs)
     teacher = (teacher.told_rows_are_new() if new_rows else teacher).sampled(goal.seed)
-    small = shrunk(teacher, goal)
+    small = shrink_teacher(teacher, goal)
     if goal.chooses_size and not teacher.is_average and needs_stand_in(teacher):
         note(
             "The model seems to have seen these rows, so the size was chosen by shrinking a stand-in. To judge your own"
@@ -89,7 +91,7 @@ def shrink(
     return small
 
 
-def shrunk(teacher: Teacher, goal: Goal) -> Forest:
+def shrink_teacher(teacher: Teacher, goal: Goal) -> Forest:
     """The small sum, or the teacher's own forest where that cannot be bettered."""
     forest, directions = teacher.forest, goal.directions(teacher)
     # A forest may break constraints that are only now asked for.

@@ -16,6 +16,7 @@ from treewright.ensemble.student import Student, budgets
 from treewright.ensemble.teacher import Teacher
 from treewright.evaluation.forecasts import Forecasts
 from treewright.evaluation.scores import Performance
+from treewright.growth.gradient.binning import bin_rows
 from treewright.model.base import decide, positive_class
 
 N_FOLDS = 4
@@ -110,13 +111,15 @@ def smallest_size(
             teachers, own = [teacher.part(fold.train) for fold in folds], scores_as_if_unseen(teacher)
             scores = [own[fold.test > 0] for fold in folds]
         before = performance_of(teacher, tested, np.concatenate(scores))
-        # One at a time, since a user's object may not be safe in threads.
-        students = [Student(each, directions, seed) for each in teachers]
+        # A user's object may not be safe in threads.
+        n_jobs = n_jobs if teacher.model else 1
+        students = thread_map(lambda each: Student(each, directions, seed), teachers, n_jobs)
+        binned = [bin_rows(student.binnings, rows) for student, rows in zip(students, held_out, strict=True)]
         most = min(most_nodes or math.inf, students[0].most_nodes)
         sizes, losses = [*(size for size in budgets(int(most)) if size >= _LEAST_NODES), int(most)], []
 
         def performance_at(size: int) -> Performance:
-            parts = thread_map(lambda at: students[at].of_size(size).scores(held_out[at], 1), range(len(folds)), n_jobs)
+            parts = thread_map(lambda at: students[at].scores(size, binned[at]), range(len(folds)), n_jobs)
             advance(1 / len(sizes))
             return performance_of(teacher, tested, np.concatenate(parts))
 

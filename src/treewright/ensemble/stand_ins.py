@@ -45,7 +45,8 @@ def stand_in(teacher: Teacher, weights: Array, seed: int) -> Teacher:
     """A model like the teacher's, fitted on the rows that have these weights."""
     forest, table = teacher.forest, _with_known_classes(teacher.table).part(weights)
     if forest is not None and forest.is_average:
-        return Teacher.of(_random_forest(forest, table, seed, teacher.n_jobs), table, teacher.n_jobs)
+        n_trees = _CLASS_TREES if table.schema.is_classification else _NUMBER_TREES
+        return Teacher.of(random_forest_like(forest, table, n_trees, seed, teacher.n_jobs), table, teacher.n_jobs)
     return Teacher.of(_boosted(teacher, table, seed), table, teacher.n_jobs)
 
 
@@ -54,9 +55,9 @@ def _with_known_classes(table: Table) -> Table:
     return replace(table, target=table.target.clip(0)) if table.schema.is_classification else table
 
 
-def _random_forest(forest: Forest, table: Table, seed: int, n_jobs: int | None) -> Forest:
+def random_forest_like(forest: Forest, table: Table, most_trees: int, seed: int | None, n_jobs: int | None) -> Forest:
     """Within the limits on size that the given one shows."""
-    trees = forest.trees[: _CLASS_TREES if table.schema.is_classification else _NUMBER_TREES]
+    trees = forest.trees[:most_trees]
     smallest_leaf = min(tree.leaves.totals.min() for tree in trees) / training_weight(forest)
     same_size = len(trees) > 2 and len({tree.n_leaves for tree in trees}) == 1
     learner = RandomForest(

@@ -20,6 +20,7 @@ from treewright.evaluation.out_of_bag import in_bag_counts, out_of_bag_scores
 from treewright.evaluation.recognition import recognise
 from treewright.growth.gradient.losses import Loss
 from treewright.importers.any_model import as_forest, as_model
+from treewright.importers.bootstraps import loses_a_class
 from treewright.model.base import Model
 from treewright.model.forest import Forest
 from treewright.model.links import Link
@@ -57,7 +58,8 @@ class Teacher:
         if isinstance(model, Forest) and len(model.trees) * len(table) <= _MOST_VOTES:
             in_bag = in_bag_counts(model, table)
             if in_bag is not None and not in_bag.all():
-                out_of_bag = out_of_bag_scores(model, table, in_bag, n_jobs)[0]
+                out_of_bag = out_of_bag_scores(model, table, in_bag > 0, n_jobs)[0]
+                out_of_bag = None if loses_a_class(table, ~np.isnan(out_of_bag[:, 0])) else out_of_bag
         verdict = recognise(model, table) if in_bag is None else Verdict.ALL
         return cls(model, ask, table, table, np.arange(len(table)), verdict, out_of_bag, n_jobs)
 
