@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("error", "ignore::treewright.Note")
 def length(request, monkeypatch):
     """Makes a file of over sixteen lines a long one, which polars splits."""
     if request.param == "long":
-        monkeypatch.setattr(delimited, "FIRST_BLOCK", 100)
+        monkeypatch.setattr(delimited, "FIRST_BLOCK", 20)
         monkeypatch.setattr(delimited, "BLOCK", 3000)
 
 

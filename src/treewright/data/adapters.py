@@ -126,8 +126,10 @@ def is_polars_period(cells: Any) -> bool:
 
 def _from_polars(cells: Any) -> Vector:
     polars, dtype = sys.modules["polars"], cells.dtype
-    if dtype == polars.String:
+    if type(dtype) is polars.String:
         return factorize_polars(cells)
+    if type(dtype) is polars.Float64:
+        return Numbers(cells.to_numpy())
     if is_polars_period(cells):
         return from_stored_periods(cells.ext.storage().to_numpy(), json.loads(dtype.ext_metadata())["freq"])
     if dtype == polars.Enum:

@@ -45,8 +45,9 @@ def factorize_polars(cells: Any) -> Coded:
     """Text is told apart by its 64-bit hash. Two of 100,000 categories share one in about 4 billion columns."""
     if len(cells) < _FEW_FOR_KERNEL or not polars_can_run():
         return factorize_objects(cells.to_list())
-    codes, firsts = number_keys(cells.hash().to_numpy())
-    return Coded(cells.gather(firsts).to_list(), codes)
+    # These two calls bypass the query engine, whose start would cost a short column more than its cells do.
+    codes, firsts = number_keys(cells.to_frame().hash_rows().to_numpy())
+    return Coded(cells[firsts].to_list(), codes)
 
 
 def number_keys(keys: Array) -> tuple[Array, Array]:

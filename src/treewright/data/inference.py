@@ -173,7 +173,10 @@ def parse_column(
 def _note_spellings(name: str, texts: list[Any]) -> None:
     spellings: dict[str, str] = {}
     # Codes of one or two letters often differ by case on purpose.
-    for text in texts if len(texts) <= 1000 else ():
+    joined = "\n".join(filter(None, texts)) if len(texts) <= 1000 else ""
+    if not joined or (joined.isascii() and joined.islower() and "." not in joined):
+        return
+    for text in texts:
         plain_text = loosely(text or "")
         if len(plain_text) > 2 and spellings.setdefault(plain_text, text) != text:
             both = " and ".join(map(repr, sorted((text, spellings[plain_text]))))
@@ -183,7 +186,7 @@ def _note_spellings(name: str, texts: list[Any]) -> None:
 
 
 def _note_serial_dates(name: str, numbers: Vector) -> None:
-    top = numbers.values[:20].tolist() if isinstance(numbers, Numbers) else numbers.distinct[:20]
+    top = numbers.values[:5].tolist() if isinstance(numbers, Numbers) else numbers.distinct[:20]
     known = (number for number in top if number is not None and number == number)
     if is_serial_date(next(known, 0)) and all(map(is_serial_date, known)) and names_a_date(name):
         note(f"Column {name!r} was read as numbers. If they are a spreadsheet's serial dates, format them as dates.")

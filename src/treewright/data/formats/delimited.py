@@ -49,7 +49,7 @@ def read_blocks(
     With `expected` names the rows are to be predicted, so a row of empty cells stays.
     """
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE // 4))
-    is_short = size < (FIRST_BLOCK if "polars" in sys.modules else SHORT_FILE)
+    is_short = size < (4 * FIRST_BLOCK if "polars" in sys.modules else SHORT_FILE)
     # In a forked child Python reads it all, since polars would hang.
     top_size = -1 if not polars_can_run() else SHORT_FILE if is_short else FIRST_BLOCK
     lines = _lines_of(_read_piece(stream, top_size).decode("utf-8-sig"))

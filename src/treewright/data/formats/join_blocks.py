@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Generator
 from contextlib import closing
 from dataclasses import replace
+from string import digits
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,9 +39,11 @@ def join_blocks(
     `as_text` picks the columns whose spelling must be kept, and `targets` those whose spelling is kept if it could be
     that of classes.
     """
+    tops: list[Source] = []
     plans: list[NumberPlan] = []
 
     def plan(top: Source) -> NumberPlan:
+        tops.append(top)
         plans.append(_plan(top, as_text(top.names), targets(top.names)))
         return plans[0]
 
@@ -55,16 +58,19 @@ def join_blocks(
         return replace(first, cells=lambda position: _joined_vectors(parts[position]))
     columns = _joined_frames([block.frame for block in blocks], open_blocks)
     spelt = {*as_text(first.names), *targets(first.names)}
-    texts = {p for p, cells in columns.items() if p not in plans[0].types and p not in spelt}
-    unique = {first.names[p] for p in texts if _is_unique_text(first.names[p], columns[p], first)}
+    texts = {p: tops[0].cells(p) for p in columns if p not in plans[0].types and p not in spelt}
+    varied = (position for position, top in texts.items() if len(set(top)) == len(top))
+    unique = {first.names[p] for p in varied if _is_unique_text(first.names[p], columns[p], first)}
 
     def take(position: int) -> Vector:
         cells = columns.pop(position)
-        if position in texts and (dates := _plain_dates(cells, first)) is not None:
+        is_dated = looks_like_date(next(filter(None, texts.get(position, ())), "none"))
+        if is_dated and (dates := _plain_dates(cells, first)) is not None:
             return dates
         vector = vector_of(cells)
-        is_fractional = isinstance(vector, Numbers) and not vector.whole
-        return replace(vector, decimal=plans[0].decimal) if is_fractional else vector
+        if isinstance(vector, Numbers) and not vector.whole:
+            vector.decimal = plans[0].decimal
+        return vector
 
     return replace(first, cells=take, unique_text=unique)
 
@@ -74,9 +80,9 @@ def _plan(top: Source, as_text: Collection[int], targets: Collection[int]) -> Nu
     decimal = top.decimal or top.decimal_hint or ("" if top.delimiter == ";" else ".")
     absent, types = {*BLANKS, *top.missing}, dict[int, type]()
     for position in range(len(top.names)):
-        texts = [text for text in map(str.strip, top.cells(position)) if text not in absent]
-        texts = [text for text in texts if text[-1].isdigit() or text.lower() not in ABSENT_WORDS]
-        if not texts or position in as_text or (position in targets and len(set(texts)) <= FEW + 1):
+        different = set(map(str.strip, top.cells(position))) - absent
+        texts = [text for text in different if text[-1] in digits or text.lower() not in ABSENT_WORDS]
+        if not texts or position in as_text or (position in targets and len(texts) <= FEW + 1):
             continue
         if "%" in top.date_format and all(read_date(text, top.date_format) for text in texts):
             continue
@@ -93,14 +99,14 @@ def _joined_frames(
     """Columns that began as numbers but did not go on so are read again, as text."""
     import polars as pl
 
-    forms = [frame.dtypes for frame in frames]
-    mixed = [str(p) for p, found in enumerate(zip(*forms, strict=True)) if len(set(found)) > 1 and pl.String in found]
-    whole = pl.concat(frames, how="vertical" if all(form == forms[0] for form in forms) else "vertical_relaxed")
+    forms = zip(*{tuple(map(type, frame.dtypes)) for frame in frames}, strict=True)
+    varied = {str(position): found for position, found in enumerate(map(set, forms)) if len(found) > 1}
+    mixed = [name for name, found in varied.items() if pl.String in found]
+    whole = pl.concat(frames, how="vertical_relaxed" if varied else "vertical")
     if mixed:
         with warnings.catch_warnings(action="ignore", category=Note):
             again = pl.concat([block.frame.select(mixed) for block in open_blocks(lambda top: NumberPlan({}))])
         whole = whole.with_columns(again.get_columns())
-    frames.clear()
     return dict(enumerate(whole.get_columns()))
 
 
@@ -114,8 +120,6 @@ def _joined_vectors(parts: list[Vector]) -> Coded:
 
 def _plain_dates(cells: Any, source: Source) -> Numbers | None:
     """A sample shows the order of day and month, and polars then checks it against every row."""
-    if not any(text and looks_like_date(text) for text in cells.head(3).to_list()):
-        return None
     texts = [text for text in cells.gather_every(len(cells) // _SAMPLE + 1).to_list() if text]
     try:
         order = read_dates(texts, source.date_format)[1]
