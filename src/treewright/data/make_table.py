@@ -346,8 +346,12 @@ def table_from_file(
         if not features:
             raise TreewrightError("There is no column to learn from besides the target. Check --delimiter.")
         categorical = choose_columns(names, categorical_features)
+        X = _keeping_roles(whole, roles).select(features)
+        is_plain = not categorical and roles == {None}
+        if is_plain and whole.take_matrix and (matrix := whole.take_matrix(features)) is not None:
+            X = replace(X, matrix=matrix, cells=matrix.T.__getitem__)
         return make_table(
-            _keeping_roles(whole, roles).select(features),
+            X,
             whole.select(list(chosen)),
             task=task or (CLASSIFICATION if chosen & categorical else None),
             sample_weight=whole.select(list(weighing)) if weighing else None,

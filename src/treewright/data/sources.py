@@ -51,6 +51,8 @@ class Source:
     is_whole: bool = False
     # The polars frame that a block of a long file came as.
     frame: Any = None
+    # Takes columns of a long file as one matrix of floats, or gives None if they are not all plain numbers.
+    take_matrix: Callable[[Sequence[int]], Array | None] | None = None
     # The names of columns in which nearly every row is known to have its own text.
     unique_text: Collection[str] = ()
     # A pandas frame's row labels.
@@ -58,7 +60,11 @@ class Source:
 
     def select(self, positions: Sequence[int]) -> "Source":
         names = [self.names[position] for position in positions]
-        return replace(self, names=names, cells=lambda index: self.cells(positions[index]), matrix=None)
+        own = self.take_matrix
+        take_matrix = None if own is None else lambda indices: own([positions[index] for index in indices])
+        return replace(
+            self, names=names, cells=lambda index: self.cells(positions[index]), matrix=None, take_matrix=take_matrix
+        )
 
     def mapped(self, function: Callable[[Any], Result], columns: Iterable[Any]) -> Iterator[Result]:
         """`map`, which for the columns of a long file works on threads, a little ahead of their use."""

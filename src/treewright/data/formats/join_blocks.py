@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from string import digits
@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from treewright._runtime.arrays import Array
 from treewright._runtime.errors import Note
 from treewright.data.adapters import vector_of
 from treewright.data.factorize import factorize_objects
@@ -17,7 +18,7 @@ from treewright.data.formats.options import NumberPlan, NumberPlanner
 from treewright.data.inference import FEW
 from treewright.data.naming import names_an_identifier
 from treewright.data.parse_dates import DateOrderError, looks_like_date, read_date, read_dates
-from treewright.data.parse_numbers import read_number, undecorated_numbers
+from treewright.data.parse_numbers import EXACT, read_number, undecorated_numbers
 from treewright.data.plain_text import as_microseconds
 from treewright.data.schema import Kind
 from treewright.data.sources import Source
@@ -72,7 +73,30 @@ def join_blocks(
             vector.decimal = plans[0].decimal
         return vector
 
-    return replace(first, cells=take, unique_text=unique)
+    def take_matrix(positions: Sequence[int]) -> Array | None:
+        if plans[0].decimal == "," or first.missing or not all(p in columns for p in positions):
+            return None
+        matrix = _as_matrix([columns[position] for position in positions])
+        for position in positions if matrix is not None else ():
+            del columns[position]
+        return matrix
+
+    return replace(first, cells=take, take_matrix=take_matrix, unique_text=unique)
+
+
+def _as_matrix(columns: list[Any]) -> Array | None:
+    """If floats hold all of them exactly. Polars copies them on every core."""
+    import polars as pl
+
+    forms = [type(cells.dtype) for cells in columns]
+    if pl.String in forms:
+        return None
+    frame = pl.DataFrame(columns)
+    matrix = (frame if pl.Float64 in forms else frame.cast({pl.Int64: pl.Float64})).to_numpy(
+        order="fortran", writable=True
+    )
+    wholes = (matrix[:, index] for index, form in enumerate(forms) if form is pl.Int64)
+    return None if any(max(np.fmax.reduce(cells), -np.fmin.reduce(cells)) >= EXACT for cells in wholes) else matrix
 
 
 def _plan(top: Source, as_text: Collection[int], targets: Collection[int]) -> NumberPlan:
