@@ -20,6 +20,7 @@ MAX_CATEGORIES = 100_000
 SHORT_TABLE = 40
 # Fewer numbers than this may run 1, 2, 3 by chance.
 _FEWEST_COUNTED = 5
+_INDEX = "an identifier: a different whole number in each row, and named like an index"
 UNIQUE_TEXT = "an identifier: nearly every row has its own text"
 
 INFINITE = "is infinite. Replace it with a number, or leave it missing."
@@ -28,13 +29,12 @@ INFINITE = "is infinite. Replace it with a number, or leave it missing."
 def identifier_reason(name: str, vector: Vector) -> str | None:
     """Why a parsed column names its rows and does not describe them, or None."""
     is_short = len(vector) <= SHORT_TABLE
-    if len(vector) >= _FEWEST_COUNTED and may_name_a_counter(name, is_short) and _labels_rows(name, vector):
+    reason = None if is_short else _row_identifier_reason(name, vector)
+    may_count = reason is None and len(vector) >= _FEWEST_COUNTED and may_name_a_counter(name, is_short)
+    if may_count and _labels_rows(name, vector):
         return "an identifier: it numbers or names the rows"
-    if is_short:
-        return None
-    reason = _row_identifier_reason(name, vector)
     # Text that nearly never repeats is a group only if it is called an identifier.
-    may_repeat = reason is None or names_an_identifier(name)
+    may_repeat = not is_short and (reason is None or names_an_identifier(name))
     return REPEATING if may_repeat and is_repeating_identifier(name, vector) else reason
 
 
@@ -60,13 +60,19 @@ def _row_identifier_reason(name: str, vector: Vector) -> str | None:
         texts = {value for value in vector.distinct if isinstance(value, str)}
         if len(texts) > SHORT_TABLE and len(texts) >= 0.9 * vector.counts()[known].sum():
             return UNIQUE_TEXT
-    if vector.kind in (Kind.NUMBER, Kind.CATEGORY) and len(vector) > SHORT_TABLE and names_an_index(name):
-        coded = vector.coded()
-        known = np.array([value is not None and value == value for value in coded.distinct])
-        numbers = {value for value in coded.distinct if isinstance(value, int | float) and is_whole(value)}
-        if SHORT_TABLE < len(numbers) == coded.counts()[known].sum():
-            return "an identifier: a different whole number in each row, and named like an index"
+    if isinstance(vector, Numbers) and vector.kind is Kind.NUMBER and _are_different_wholes(vector.values):
+        return _INDEX
+    if vector.kind in (Kind.NUMBER, Kind.CATEGORY) and isinstance(vector, Coded) and names_an_index(name):
+        known = np.array([value is not None and value == value for value in vector.distinct])
+        numbers = {value for value in vector.distinct if isinstance(value, int | float) and is_whole(value)}
+        if SHORT_TABLE < len(numbers) == vector.counts()[known].sum():
+            return _INDEX
     return None
+
+
+def _are_different_wholes(values: Array) -> bool:
+    known = np.sort(values[values == values])
+    return len(known) > SHORT_TABLE and bool((known[1:] > known[:-1]).all() and (known == np.floor(known)).all())
 
 
 def fill_column(name: str, vector: Vector, out: Array) -> Column:

@@ -48,6 +48,7 @@ def read_table(
 
     The columns named in `categorical` are read as categories, whatever they look like. If you pass a model's `schema`,
     no types are inferred: text is left as it stands in the file, so that the model reads it as it did in training.
+    `missing` lists other spellings of a missing value, and `first_year` is the earliest meaning of a two-digit year.
     """
     from treewright.data import frames
 
@@ -70,7 +71,9 @@ def read_batches(
 
     expected = {*schema.names, schema.target.name} if schema.named else set()
     with naming_file(path), _opened(path) as file:
-        open_blocks = partial(_blocks, path, file, ReadOptions(**options | {"legacy": schema.target.legacy}), expected)
+        open_blocks = partial(
+            _blocks, path, file, replace(ReadOptions(**options), legacy=schema.target.legacy), expected
+        )
 
         def from_the_start(plan: NumberPlanner) -> Generator[Source, None, None]:
             """May be called while another reading waits, and then leaves the file where it was."""

@@ -246,8 +246,8 @@ def _read_durations(name: str, coded: Coded, texts: list[str]) -> Vector | None:
         _refuse_stray_text(name, coded, texts, seconds, "duration")
         return None
     if len({text.count(":") for text in texts}) > 1:
-        example = min(text for text in texts if text.count(":") == 1)
-        raise CellError(name, example, "could be hours or minutes, since others have seconds. Write it like 0:59:30.")
+        short = min(text for text in texts if text.count(":") == 1)
+        raise CellError(name, short, "could be hours or minutes, since others have seconds. Write it like 0:59:30.")
     meant = dict(zip(texts, seconds, strict=True))
     return Numbers(coded.spread(list(map(meant.get, coded.distinct))), date_format=DURATION)
 
@@ -278,8 +278,8 @@ def _read_numbers(name: str, coded: Coded, texts: list[str], mark: str) -> Vecto
     if None in numbers:
         _refuse_stray_text(name, coded, texts, numbers, "number")
         if len(texts) > FEW and not names_a_code(name):
-            example = min(_unread(texts, numbers))[:40]
-            note(f"Column {name!r} was read as categories, since cells such as {example!r} are not numbers.")
+            word = min(_unread(texts, numbers))[:40]
+            note(f"Column {name!r} was read as categories, since cells such as {word!r} are not numbers.")
         return None
     if len(symbols := set(SYMBOL.findall("".join(texts)))) > 1:
         note(f"Column {name!r} mixes {' and '.join(sorted(symbols))}, so it was read as categories.")

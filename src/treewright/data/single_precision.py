@@ -1,6 +1,7 @@
 """Whether a float32 stands for its exact value, 0.30000001, or for the decimal that it prints as, 0.3."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def _shorten(singles: Array, bits: Array, places: Array, powers: Array, doubles:
                 if np.float32(found) == single:
                     break
         elif exact != 0 and math.isfinite(exact):
-            found, n_left = math.nan, n_left + 1
+            found, n_left = np.float64(math.nan), n_left + 1
         doubles[index] = found
     return n_left
 
@@ -57,5 +58,5 @@ def are_single(values: Array) -> Array:
         return np.ones(values.shape[1], bool)
     sample = values[:: len(values) // _SAMPLE + 1]
     # A float32 leaves the last 29 bits of a double empty. Whole numbers and halves are alike in either precision.
-    fits = ~((sample.view(np.int64) & (2**29 - 1)).any(axis=0))
+    fits: Any = ~((sample.view(np.int64) & (2**29 - 1)).any(axis=0))
     return fits & (np.abs(np.modf(np.modf(sample)[0] * 256)[0]) > 0).any(axis=0) if fits.any() else fits

@@ -11,6 +11,7 @@ import numpy as np
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.errors import TreewrightError, suggestion
+from treewright._runtime.forks import require_polars_threads
 from treewright._runtime.threads import map_ahead
 from treewright.data.adapters import library_of, vector_of
 from treewright.data.vectors import Vector, without_missing
@@ -92,7 +93,10 @@ def source_of(X: Any) -> Source:
     if library == "pandas" and getattr(X, "ndim", 0) == 2:
         return _from_pandas(X)
     if library == "polars" and hasattr(X, "collect_schema"):
-        return _from_polars(X.collect() if hasattr(X, "collect") else X)
+        if hasattr(X, "collect"):
+            require_polars_threads("Collecting a LazyFrame")
+            X = X.collect()
+        return _from_polars(X)
     if library == "pyarrow" and hasattr(X, "column_names"):
         return Source(X.column_names, X.num_rows, X.column)
     if library == "dask":

@@ -122,7 +122,8 @@ def _numeric_target(name: str, vector: Vector, parsed: Vector, rows: Array | Non
 
 def _classes(name: str, vector: Vector, parsed: Vector, from_file: bool) -> tuple[Column, Array]:
     coded = vector.coded()
-    labels, absent, any_case = _labels(coded, parsed, from_file), (), False
+    labels, any_case = _labels(coded, parsed, from_file), False
+    absent: tuple[str, ...] = ()
     if parsed.kind is Kind.CATEGORY and coded.kind is None:
         absent = _absent_labels(labels)
         given = [None if plain(label) in absent else label for label in labels] if absent else labels

@@ -130,7 +130,8 @@ class RowSample:
 
     def __init__(self, width: int) -> None:
         self.values, self._keys = np.empty((0, width)), np.empty(0)
-        self._random = np.random.default_rng(0)
+        # With a seed that users choose too, the keys would be the values of their first column.
+        self._random = np.random.default_rng(list(b"row sample"))
 
     def add(self, values: Array) -> None:
         """Each row draws a key, and those with the least keys are kept."""
