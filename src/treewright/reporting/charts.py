@@ -88,7 +88,7 @@ def size_chart(curve: list[Point], unit: str) -> Chart | None:
 
     labelled = [(place(mark), count(mark)) for mark in marks if sizes[0] <= mark <= sizes[-1]]
     up = _shares("Error saved", max(skills.min(), -9.0), max(skills.max(), skills.min() + 0.02, 0), _BOTTOM, _TOP)
-    dots = [Dot(place(size), up.place(skill), f"{count(size)} {unit}: {skill:.1%}") for size, skill in curve]
+    dots = [Dot(place(size), up.place(skill), f"Size {count(size)}: {skill:z.1%}") for size, skill in curve]
     return Chart(Axis(f"Number of {unit}", place, labelled), up, dots)
 
 
