@@ -98,7 +98,7 @@ class Kernel:
         return f"{self.function.__name__}_{digest_of(self.function)}"
 
     @functools.cached_property
-    def compiled(self) -> Callable[..., Any]:
+    def compiled(self) -> Any:
         """The Numba dispatcher, for callers to whom a microsecond matters."""
         if _NEVER_COMPILE:
             return self.uncompiled

@@ -75,7 +75,8 @@ class _KernelCache:
 
     def _variant(self, signature: Any, processor: tuple[str, ...]) -> str:
         versions = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), numba.__version__, llvmlite.__version__
-        options = self.options, numba.config.BOUNDSCHECK, numba.config.OPT
+        config: Any = numba.config
+        options = self.options, config.BOUNDSCHECK, config.OPT
         key = describe(signature), versions, options, self.system, processor
         return hashlib.sha256(repr(key).encode()).hexdigest()[:20]
 
@@ -84,8 +85,9 @@ def describe(types: Any) -> str:
     """Argument types as text. Numba's own names for them leave out the fields of a named tuple."""
     if not isinstance(types, tuple | numba.types.BaseTuple):
         return str(types)
-    labels = [f"{field}=" for field in getattr(types, "fields", ())] or [""] * len(types)
-    return f"({', '.join(label + describe(member) for label, member in zip(labels, types, strict=True))})"
+    members: Any = getattr(types, "types", types)
+    labels = [f"{field}=" for field in getattr(types, "fields", ())] or [""] * len(members)
+    return f"({', '.join(label + describe(member) for label, member in zip(labels, members, strict=True))})"
 
 
 @functools.cache

@@ -23,6 +23,7 @@ class EscapingStream(io.BufferedIOBase):
 
     def __init__(self, terminal: BinaryIO) -> None:
         self.terminal, self.has_escaped = terminal, False
+        self.name = getattr(terminal, "name", "<terminal>")
 
     def write(self, content: Any) -> int:
         shown, n_escaped = _CONTROLS.subn(lambda found: b"\\u%04x" % ord(found[0].decode()), content)
