@@ -7,9 +7,12 @@ import xgboost as xgb
 
 import treewright as tw
 from tests.importers.tables import assert_agrees, at_thresholds, customers, numbers, target
+from treewright.importers.ubjson import read_ubjson
+from treewright.importers.xgboost import from_document
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*WARNING")
 
+IS_3_4 = tuple(map(int, xgb.__version__.split(".")[:2])) >= (3, 4)
 FLOAT32 = 1e-5
 SMALL = {"n_estimators": 8, "max_depth": 4, "n_jobs": 1}
 CASES = [
@@ -47,8 +50,9 @@ def test_same_answers_from_the_object_and_the_file(kind, settings, tmp_path):
     rows = at_thresholds(rng, model, np.vstack((X, np.where(rng.random(X.shape) < 0.3, np.nan, X))))
     assert_agrees(model, source, rows, FLOAT32)
     # A file does not say which number stood for missing.
-    source.set_params(missing=np.nan).save_model(tmp_path / "model.json")
-    assert_agrees(tw.import_model(tmp_path / "model.json"), source, rows, FLOAT32)
+    for name in ("model.json", "model.ubj"):
+        source.set_params(missing=np.nan).save_model(tmp_path / name)
+        assert_agrees(tw.import_model(tmp_path / name), source, rows, FLOAT32)
 
 
 @pytest.mark.parametrize(("kind", "make"), [(3, xgb.XGBRFClassifier), ("number", xgb.XGBRFRegressor)])
@@ -98,10 +102,20 @@ def test_categories_by_name(max_cat_to_onehot):
     assert model.schema.columns[5].categories == (3, 5, 9, 40)
 
 
+@pytest.mark.parametrize("dtype", [str, "int8", "uint8", "int16", "int32", "int64", *["uint16", "uint32"] * IS_3_4])
+def test_a_binary_file_holds_what_the_json_does(dtype):
+    values = ["gold", "tin", "lead"] if dtype is str else [np.iinfo(dtype).min, 1, min(np.iinfo(dtype).max, 2**62)]
+    X = pd.DataFrame({"plan": pd.Categorical(np.array(values * 9, dtype))})
+    booster = estimator(2, enable_categorical=True).fit(X, np.arange(27) % 3 == 2).get_booster()
+    binary, text = read_ubjson(bytes(booster.save_raw("ubj"))), json.loads(booster.save_raw("json"))
+    assert from_document(binary).schema == from_document(text).schema
+    np.testing.assert_allclose(from_document(binary).predict_proba(X)[:, 1], booster.inplace_predict(X), atol=FLOAT32)
+
+
 def test_categories_that_are_not_ascii():
     X = pd.DataFrame({"city": pd.Categorical(["Zürich", "北京", "Lyon"] * 20)})
     source = estimator(2, enable_categorical=True).fit(X, X["city"] == "北京")
-    if tuple(map(int, xgb.__version__.split(".")[:2])) >= (3, 4):
+    if IS_3_4:
         assert_agrees(tw.import_model(source), source, X, FLOAT32)
     else:
         with pytest.raises(tw.TreewrightError, match="cut short the categories of 'city'"):

@@ -7,17 +7,18 @@ import numpy as np
 
 from treewright._runtime.files import PathLike
 from treewright.importers.refusal import Refusal, importing
+from treewright.importers.ubjson import is_ubjson, read_ubjson
 from treewright.model.base import Model
 from treewright.model.storage import check_model, load, reporting_damage
 from treewright.model.storage.records import Damage
 
 _SAVE_JSON = 'In XGBoost, call save_model("model.json")'
 _PICKLE = "it is a pickle, and loading one runs code", "If you trust it, load it yourself and pass the object"
-_XGBOOST_BINARY = "it is in one of XGBoost's binary formats", _SAVE_JSON
+_XGBOOST_BINARY = "it is in the binary format of XGBoost before 2.1", _SAVE_JSON
 _XGBOOST_DUMP = "it is a dump of XGBoost's trees, without the base score or the objective", _SAVE_JSON
 _REFUSED = {
     **{b"\x80" + bytes([protocol]): _PICKLE for protocol in range(2, 6)},
-    **dict.fromkeys((b"{L\0", b"{i\x07", b"binf"), _XGBOOST_BINARY),
+    b"binf": _XGBOOST_BINARY,
     **dict.fromkeys((b"booster[0]", b'[\n  { "nodeid"'), _XGBOOST_DUMP),
 }
 _START_BYTES = 64
@@ -26,7 +27,7 @@ _START_BYTES = 64
 def is_foreign_model(path: PathLike) -> bool:
     """Whether a file starts as XGBoost's or LightGBM's do."""
     start = b"".join(_start(path).split())
-    return start.startswith((b"treeversion=", b'{"learner"', b'{"name":"tree"'))
+    return is_ubjson(start) or start.startswith((b"treeversion=", b'{"learner"', b'{"name":"tree"'))
 
 
 def read_model(path: PathLike) -> Model:
@@ -59,10 +60,12 @@ def _parse(content: bytes) -> Model:
 
     try:
         with np.errstate(all="ignore"):
-            text = content.decode("utf-8-sig").lstrip()
-            if not text.startswith("{"):
+            if is_ubjson(content):
+                document = read_ubjson(content)
+            elif (text := content.decode("utf-8-sig").lstrip()).startswith("{"):
+                document = json.loads(text)
+            else:
                 return lightgbm.from_saved(lightgbm_formats.read_text(text))
-            document = json.loads(text)
             if "learner" in document:
                 return xgboost.from_document(document)
             if "tree_info" in document:

@@ -30,6 +30,10 @@ _LINKS = (
 )
 # Before this release, the names of categories were cut short unless they were ASCII.
 _WHOLE_NAMES = [3, 4]
+# UBJSON has no wide unsigned integers, so categories of these types are saved as signed ones, modulo these numbers.
+_UNSIGNED = {12: 1 << 16, 14: 1 << 32}
+# A file can claim any number of columns in a few bytes, and each takes memory.
+_MOST_UNNAMED = 50_000
 # A bound on the base probability, which keeps its logit finite.
 _LEAST_CHANCE = 1e-6
 
@@ -50,7 +54,10 @@ def from_object(given: Any) -> Tree | Forest:
 
 def from_document(document: Any) -> Tree | Forest:
     """A saved model answers as the kind of object that saved it."""
-    wrapper = document["learner"].get("attributes", {}).get("scikit_learn")
+    learner = document["learner"]
+    if not learner.get("feature_names") and int(learner["learner_model_param"]["num_feature"]) > _MOST_UNNAMED:
+        raise Refusal(f"it claims over {_MOST_UNNAMED:,} unnamed columns", "Load it with XGBoost, and pass the object")
+    wrapper = learner.get("attributes", {}).get("scikit_learn")
     if wrapper is None:
         return _convert(document)
     stated = json.loads(wrapper)
@@ -141,7 +148,9 @@ def _term(tree: Any, output: int, weight: float) -> Term:
     conditions, missing = _floats(tree["split_conditions"]), 1 - np.array(tree["default_left"], bool)
     values, width = conditions, int(tree["tree_param"].get("size_leaf_vector", 1))
     if width > 1 and "leaf_weights" in tree:
-        values = _floats(tree["leaf_weights"]).reshape(-1, width)[np.where(children[:, 0] < 0, children[:, 1], 0)]
+        vectors = _floats(tree["leaf_weights"]).reshape(-1, width)
+        demand(len(children) < 2 * len(vectors), "a tree lacks some of its leaves")
+        values = vectors[np.where(children[:, 0] < 0, children[:, 1], 0)]
     elif width > 1:
         raise Refusal("its trees have a vector in each leaf, in a layout before XGBoost 3.2", "Fit it with a later one")
 
@@ -187,6 +196,8 @@ def _category_names(model: Any, version: list[int], schema: Schema) -> dict[int,
                 reason = f"this release of XGBoost cut short the categories of {name!r}, which are not ASCII"
                 raise Refusal(reason, "Fit it with XGBoost 3.4 or later")
             names = [text[start:end].decode() for start, end in pairwise(entry["offsets"])]
+        elif entry.get("type") in _UNSIGNED:
+            names = [number % _UNSIGNED[entry["type"]] for number in names]
         if names:
             named[index] = labels_of(names, f"the categories of {name!r}")
             demand(len(set(named[index])) == len(names), "a category is named twice")
