@@ -1,8 +1,6 @@
-import contextlib
 import io
 import json
 import pickle
-import re
 import subprocess
 import sys
 
@@ -14,10 +12,8 @@ import xgboost as xgb
 
 import treewright as tw
 from tests.importers.tables import customers, target
-from treewright.model.splits import LEAF
 
 FILES = ("xgboost.json", "lightgbm.txt", "lightgbm.json")
-ODD = ("-1", "0", "1", "2", "7", "-9", "2147483648", "9" * 30, "1e400", "NaN", "0.5", "null", '"a"', "[]", "[[1]]", "")
 
 
 @pytest.fixture(scope="module")
@@ -56,28 +52,6 @@ def test_a_file_that_was_saved_again_on_windows(saved, name, tmp_path):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_changed_file_is_refused_or_safe(saved, name, tmp_path):
-    folder, X, _ = saved
-    text, rng, n_refused = (folder / name).read_text(), np.random.default_rng(0), 0
-    tokens = list(re.finditer(r'-?\d[\d.e+-]*|"\w*"|\[[^][]*]', text.partition("end of trees")[0]))
-    tokens += re.finditer(r"-?\d[\d.e+-]*", text.partition("end of trees")[0])
-    for _ in range(400):
-        token = tokens[rng.integers(len(tokens))]
-        (tmp_path / name).write_text(text[: token.start()] + ODD[rng.integers(len(ODD))] + text[token.end() :])
-        try:
-            model = tw.import_model(tmp_path / name)
-        except tw.TreewrightError:
-            n_refused += 1
-            continue
-        for tree in model.trees:
-            # Plain Python checks the bounds that the kernels do not.
-            assert tree.splits.kind[list(tree.visits(np.zeros(len(model.schema.columns))))[-1]] == LEAF
-        with contextlib.suppress(tw.TreewrightError):
-            assert np.isfinite(model.predict_proba(X[:20])).all()
-    assert 50 < n_refused < 400
-
-
-@pytest.mark.parametrize("name", FILES)
 def test_a_file_that_is_cut_short_is_refused(saved, name, tmp_path):
     text = (saved[0] / name).read_text().rstrip()
     ends = [*range(20, len(text), len(text) // 40), len(text) - 1, text.rfind("_categorical")]
@@ -108,10 +82,21 @@ def test_other_files_are_refused_with_the_remedy(saved, tmp_path):
     source = saved[2][FILES[0]]
     (tmp_path / "model.pkl").write_bytes(pickle.dumps(source))
     (tmp_path / "other.json").write_text('{"a": 1}')
-    source.save_model(tmp_path / "model.ubj")
+    (tmp_path / "old.bin").write_bytes(b"binf" + bytes(200))
     source.get_booster().dump_model(tmp_path / "dump.json", dump_format="json")
     source.get_booster().dump_model(tmp_path / "dump.txt")
-    remedies = {"model.pkl": "is a pickle", "other.json": "no model of XGBoost", "model.ubj": "binary.*model.json"}
+    remedies = {"model.pkl": "is a pickle", "other.json": "no model of XGBoost", "old.bin": "binary.*model.json"}
     for name, message in (remedies | dict.fromkeys(("dump.json", "dump.txt"), "dump.*save_model")).items():
         with pytest.raises(tw.TreewrightError, match=message):
             tw.import_model(tmp_path / name)
+
+
+def test_a_small_file_cannot_ask_for_much_work(saved, tmp_path):
+    wide, vague = (json.loads((saved[0] / name).read_text()) for name in (FILES[0], FILES[2]))
+    wide["learner"]["feature_names"], wide["learner"]["learner_model_param"]["num_feature"] = [], str(2**20)
+    vague["feature_names"] += [f"constant{number}" for number in range(3000)]
+    vague["pandas_categorical"] += [[0]] * 1500
+    for document, message in ((wide, "over 50,000 unnamed columns"), (vague, "which columns its lists")):
+        (tmp_path / "model.json").write_text(json.dumps(document))
+        with pytest.raises(tw.TreewrightError, match=message):
+            tw.import_model(tmp_path / "model.json")

@@ -1,11 +1,12 @@
 """Trees as other libraries number them, put in our order, and sums of them."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from treewright._runtime.arrays import Array
+from treewright._runtime.arrays import Array, offsets
 from treewright._runtime.threads import checkpoint
 from treewright.data.schema import Column, Schema
 from treewright.importers.refusal import Refusal
@@ -60,6 +61,11 @@ def codes_in_bitset(words: Array) -> Array:
 
 def splits_of(columns: Sequence[Column], tree: BinaryTree) -> tuple[Splits, Array]:
     """The splits, without tests that send every row one way, and the source's node for each leaf."""
+    return _splits_of_each(columns, tree, np.zeros(1, np.int64))[0]
+
+
+def _splits_of_each(columns: Sequence[Column], tree: BinaryTree, roots: Array) -> list[tuple[Splits, Array]]:
+    """`splits_of` for trees that stand end to end, each starting at its root."""
     inner = tree.children[:, 0] >= 0
     kind = np.where(np.isfinite(tree.threshold), THRESHOLD, IS_MISSING)
     swapped, subsets = tree.threshold == -np.inf, {}
@@ -75,16 +81,27 @@ def splits_of(columns: Sequence[Column], tree: BinaryTree) -> tuple[Splits, Arra
     for _ in range(int(idle.sum()).bit_length()):
         stand_ins = stand_ins[stand_ins]
     # With two children to a node, this takes a third of the time of the general `breadth_first`.
-    children, levels = stand_ins.take(children, mode="clip"), [stand_ins[:1]]
+    children, levels = stand_ins.take(children, mode="clip"), [stand_ins[roots]]
     while len(level := levels[-1]):
         levels.append(children.take(level[inner[level]], axis=0).reshape(-1))
     order = np.concatenate(levels)
+    owners = roots.searchsorted(order, "right") - 1
+    order = order[owners.argsort(kind="stable")]
 
     inner, kind = inner[order], (kind * inner)[order]
-    items, n_items = [subsets[node] for node in order[kind == SUBSET].tolist()], np.zeros(len(order), np.int32)
-    n_items[kind == SUBSET] = list(map(len, items))
+    listed, n_items = [subsets[node] for node in order[kind == SUBSET].tolist()], np.zeros(len(order), np.int32)
+    n_items[kind == SUBSET] = list(map(len, listed))
     tests = tree.column[order] * inner, np.where(kind == THRESHOLD, tree.threshold[order], 0.0), missing[order] * inner
-    return make_splits(kind, *tests, 2 * inner, n_items, np.concatenate([order[:0], *items])), order[~inner]
+    nodes, items, first_item = (
+        (kind, *tests, 2 * inner, n_items),
+        np.concatenate([order[:0], *listed]),
+        offsets(n_items),
+    )
+    made = []
+    for start, end in pairwise(offsets(np.bincount(owners)).tolist()):
+        own = (*(array[start:end] for array in nodes), items[first_item[start] : first_item[end]])
+        made.append((make_splits(*own), order[start:end][~inner[start:end]]))
+    return made
 
 
 def _named_side(column: Column, codes: Array) -> tuple[Array, bool]:
@@ -97,21 +114,34 @@ def _named_side(column: Column, codes: Array) -> tuple[Array, bool]:
     return codes, False
 
 
+def _end_to_end(trees: Sequence[BinaryTree]) -> tuple[BinaryTree, Array]:
+    """Many small trees are quicker to check and order together. Returns them as one, and each root."""
+    sizes = np.array([len(tree.children) for tree in trees])
+    roots, subsets = offsets(sizes)[:-1], {}
+    for tree, size, root in zip(trees, sizes.tolist(), roots.tolist(), strict=True):
+        same_sizes = tree.column.shape == tree.threshold.shape == tree.missing.shape == (size,)
+        demand(size and same_sizes and tree.children.shape == (size, 2), "a tree's arrays differ in length")
+        demand(all(0 <= node < size for node in tree.subsets), "categories are listed for a node that is no split")
+        subsets.update({root + node: codes for node, codes in tree.subsets.items()})
+    children, column, threshold, missing = map(np.concatenate, zip(*(tree[:4] for tree in trees), strict=True))
+    inner = children[:, :1] >= 0
+    in_tree = (children > 0) & (children < sizes.repeat(sizes)[:, np.newaxis])
+    demand((in_tree | ~inner).all(), "its nodes do not form a tree")
+    children = np.where(inner, children + roots.repeat(sizes)[:, np.newaxis], -1)
+    return BinaryTree(children, column, threshold, missing, subsets), roots
+
+
 def _check(columns: Sequence[Column], tree: BinaryTree) -> None:
     """Kernels check no bounds, so this does."""
-    n_nodes = len(tree.children)
-    same_sizes = tree.column.shape == tree.threshold.shape == tree.missing.shape == (n_nodes,)
-    demand(n_nodes and same_sizes and tree.children.shape == (n_nodes, 2), "a tree's arrays differ in length")
     inner = tree.children[:, 0] >= 0
     below, tested = tree.children[inner].reshape(-1), tree.column[inner]
-    # No node has two parents and the root has none, so the way down from it has no loop.
-    is_tree = ((below > 0) & (below < n_nodes)).all() and np.bincount(below).max(initial=0) <= 1
-    demand(is_tree, "its nodes do not form a tree")
+    # No node has two parents and no root has one, so the way down from a root has no loop.
+    demand(np.bincount(below).max(initial=0) <= 1, "its nodes do not form a tree")
     demand(((tested >= 0) & (tested < len(columns))).all(), "a split names a column that does not exist")
     demand((np.abs(tree.missing[inner]) <= 1).all(), "a split sends missing values nowhere")
     numeric = inner.copy()
     for node, codes in tree.subsets.items():
-        demand(0 <= node < n_nodes and inner[node], "categories are listed for a node that is no split")
+        demand(inner[node], "categories are listed for a node that is no split")
         size, numeric[node] = len(columns[tree.column[node]].categories), False
         demand(not len(codes) or 0 <= codes[0] <= codes[-1] < size, "a split names a category that does not exist")
     demand(not np.isnan(tree.threshold[numeric]).any(), "a threshold is not a number")
@@ -131,11 +161,11 @@ def boosted_sum(schema: Schema, terms: Sequence[Term], base: Array, link: Link) 
     first = schema.n_outputs - len(base)
     demand(first == 0 or (first, len(base)) == (1, 1), "its scores do not suit its classes")
     demand(np.isfinite(base).all(), "its base score is out of range")
-    trees = []
-    for term in terms:
+    trees, (joined, roots) = [], _end_to_end([term.tree for term in terms])
+    _check(schema.columns, joined)
+    for term, root, (splits, ends) in zip(terms, roots, _splits_of_each(schema.columns, joined, roots), strict=True):
         checkpoint()
-        _check(schema.columns, term.tree)
-        splits, leaves = splits_of(schema.columns, term.tree)
+        leaves = ends - root
         demand(len(term.values) == len(term.cover) == len(term.tree.children), "a tree's arrays differ in length")
         values, cover, shape = term.values[leaves], term.cover[leaves], (len(leaves), schema.n_outputs)
         demand(np.isfinite(values).all() and np.isfinite(cover).all(), "a leaf is not a number")

@@ -11,6 +11,7 @@ from treewright._runtime.arrays import Array, run_indices
 from treewright.importers.columns import as_label, is_missing_marker
 
 _LARGEST = float(np.finfo(np.float64).max)
+_VALUES_PER_CALL = 2048
 _MAGNITUDE = np.int64(0x7FFF_FFFF_FFFF_FFFF)
 
 
@@ -119,18 +120,30 @@ class Pieces(NamedTuple):
     def crossings(self, thresholds: Array) -> tuple[Array, Array, Array]:
         """Wherever a piece rises past one of the sorted thresholds: the piece, the threshold, the last x up to it.
 
-        They are found by bisecting the floats themselves, so that every rounding on the way is accounted for.
+        They are found by searching the floats themselves, so that every rounding on the way is accounted for.
         """
         low, high = self.ends()
         first, last = (thresholds.searchsorted(evaluate(self.steps, ends)) for ends in (low, high))
         sizes = np.maximum(last - first, 0)
         piece, passed = np.repeat(np.arange(len(low)), sizes), thresholds[run_indices(first, sizes)]
         below, above = _ranks(low[piece]), _ranks(high[piece])
+        # A call of scikit-learn costs as much as a few thousand values, so each tries several for every threshold.
+        n_tried, each = max(_VALUES_PER_CALL // max(len(passed), 1), 1), np.arange(len(passed))
         while (below + 1 < above).any():
-            middle = (below >> 1) + (above >> 1) + (below & above & 1)
-            stays = evaluate(self.steps, _floats(middle)) <= passed
-            below, above = np.where(stays, middle, below), np.where(stays, above, middle)
+            marks = _spaced(below, above, n_tried)
+            stays = evaluate(self.steps, _floats(marks[1:-1]).reshape(-1)).reshape(n_tried, -1) <= passed
+            n_staying = np.logical_and.accumulate(stays).sum(axis=0)
+            below, above = marks[n_staying, each], marks[n_staying + 1, each]
         return piece, passed, _floats(below)
+
+
+def _spaced(below: Array, above: Array, n_between: int) -> Array:
+    """(n_between + 2, pairs): whole numbers from each `below` to its `above`, about evenly spaced."""
+    widths = (above - below).view(np.uint64)  # The difference may pass 2**63.
+    strides = np.maximum(widths // np.uint64(n_between + 1), np.uint64(1))
+    offsets = np.minimum(np.arange(n_between + 2, dtype=np.uint64)[:, np.newaxis] * strides, widths)
+    offsets[-1] = widths
+    return below + offsets.view(np.int64)
 
 
 def _ranks(numbers: Array) -> Array:

@@ -109,7 +109,8 @@ def _text_tree(fields: dict[str, str]) -> SavedTree:
         left_codes[node] = codes_in_bitset(words[bounds[number] : bounds[number + 1]])
     counts = numbers("leaf_count", np.float64) if n_inner or fields.get("leaf_count") else np.ones(1)
     tests = numbers("split_feature"), threshold, decision & _DEFAULT_LEFT > 0, decision >> 2 & 3
-    column, threshold, default_left, missing_type = (np.pad(array, (0, len(values))) for array in tests)
+    padded = (np.concatenate((array, np.zeros(len(values), array.dtype))) for array in tests)
+    column, threshold, default_left, missing_type = padded
     return SavedTree(
         np.concatenate((np.where(children < 0, n_inner + ~children, children), np.full((len(values), 2), -1))),
         column,
@@ -117,8 +118,8 @@ def _text_tree(fields: dict[str, str]) -> SavedTree:
         default_left,
         missing_type,
         left_codes,
-        np.pad(values, (n_inner, 0)),
-        np.pad(counts, (n_inner, 0)),
+        np.concatenate((np.zeros(n_inner), values)),
+        np.concatenate((np.zeros(n_inner), counts)),
         fields.get("is_linear", "0") != "0",
     )
 

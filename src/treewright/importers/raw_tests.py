@@ -1,7 +1,7 @@
 """A model's tests of its features, restated as tests of the raw columns that those were made from."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -29,6 +29,16 @@ class Test(NamedTuple):
         if self.kind == SUBSET:
             return int(value not in self.items)
         return int(self.kind == THRESHOLD and value > self.threshold)
+
+    def branches(self, values: Array) -> Array:
+        """`branch` for many values."""
+        gaps = np.isnan(values)
+        if self.kind == SUBSET:
+            items = np.fromiter(self.items, np.int64, len(self.items))
+            known = ~np.isin(np.where(gaps, -1, values).astype(np.int64), items, kind="table")
+        else:
+            known = (values > self.threshold) & (self.kind == THRESHOLD)
+        return np.where(gaps, self.missing, known)
 
 
 class Cuts(NamedTuple):
@@ -72,11 +82,10 @@ def restate(
         return _on_categories(name, place, ["0", "?"], [np.nan], tests, has_other=True)
     if labels and isinstance(labels[0], str):
         raise Refusal(f"the column {name!r} is used both as text and as numbers")
-    by_feature: dict[Feature, list[Test]] = {}
-    for test in tests:
-        by_feature.setdefault(test.feature, []).append(test)
     return Column(name), {
-        test: cuts for feature, own in by_feature.items() for test, cuts in _on_numbers(name, place, feature, own)
+        test: cuts
+        for feature, own in _by_feature(tests).items()
+        for test, cuts in _on_numbers(name, place, feature, own)
     }
 
 
@@ -97,12 +106,8 @@ def _on_categories(
     """Each category is put through the steps, then one that was never seen, then each way to say missing."""
     labels = [False, True] if all(type(label) is bool for label in known) else sorted(set(known))
     probes = np.array([*labels, unused_label(labels), *markers], object)
-    read = {steps: evaluate(steps, probes) for steps in {_readers(test.feature) for test in tests}}
     found = {}
-    for test in tests:
-        readers = _readers(test.feature)
-        values, places = np.unique(evaluate(test.feature.steps[len(readers) :], read[readers]), return_inverse=True)
-        branches = np.array([test.branch(value) for value in values.tolist()])[places]
+    for test, branches in _branches(tests, probes):
         unseen, missing = branches[len(labels)], int(branches[-1])
         if (branches[len(labels) + 1 :] != missing).any():
             raise Refusal(
@@ -115,6 +120,22 @@ def _on_categories(
     column = nominal_column(name, labels, bool(has_other))
     size = len(column.categories)
     return column, {test: Members(place, codes[codes < size], missing) for test, (codes, missing) in found.items()}
+
+
+def _branches(tests: Collection[Test], values: Array) -> Iterator[tuple[Test, Array]]:
+    """Each test, with the branch that it gives each raw value."""
+    read = {steps: evaluate(steps, values) for steps in {_readers(test.feature) for test in tests}}
+    for feature, own in _by_feature(tests).items():
+        readers = _readers(feature)
+        results = evaluate(feature.steps[len(readers) :], read[readers])
+        yield from ((test, test.branches(results)) for test in own)
+
+
+def _by_feature(tests: Collection[Test]) -> dict[Feature, list[Test]]:
+    grouped: dict[Feature, list[Test]] = {}
+    for test in tests:
+        grouped.setdefault(test.feature, []).append(test)
+    return grouped
 
 
 def _on_numbers(name: str, place: int, feature: Feature, tests: list[Test]) -> list[tuple[Test, Cuts]]:
