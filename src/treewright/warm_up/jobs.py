@@ -90,7 +90,7 @@ def _forests(table: _Table) -> None:
 
 
 def _boosting(table: _Table) -> None:
-    table.classifier(tw.BoostedClassifier(max_nodes=30))
+    table.classifier(tw.BoostedClassifier())
     large = table.regressor(tw.BoostedRegressor(n_estimators=20, monotonic_cst={"a": 1}))
     tw.shrink(large, table.X, table.amounts, max_nodes=30)
 
