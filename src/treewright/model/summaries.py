@@ -1,6 +1,8 @@
 """How a column's values were spread at fit: enough to notice drift, and too coarse to show one row's value."""
 
 import math
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +10,8 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright.data.schema import Column
 
-_LEVELS = np.array([0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99])
-_LEVELS_OF_OTHERS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+_LEVELS = (0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
+_LEVELS_OF_OTHERS = (0.1, 0.3, 0.5, 0.7, 0.9)
 # No figure rests on fewer rows than this, and no cut has fewer on either side.
 _FEWEST_ROWS = 5
 _MOST_CATEGORIES = 50
@@ -41,24 +43,25 @@ def _of_figures(values: tuple[float, ...], figures: tuple[float, ...]) -> Column
 
 
 def summarise(column: Column, values: Array, weights: Array) -> ColumnSummary:
-    order = values.argsort()[: np.count_nonzero(~np.isnan(values))]
-    present = values[order].astype(np.float64)
+    present, is_weighted = np.sort(values).astype(np.float64, copy=False), weights.min() < weights.max()
+    present = present[: present.searchsorted(np.nan)]
+    order = values.argsort()[: len(present)] if is_weighted else slice(len(present))
     marks = present[:0] if len(present) < _FEWEST_ROWS else _common(present) if column.categories else _cuts(present)
     ends = present.searchsorted(marks, "right")
     starts = present.searchsorted(marks) if column.categories else np.zeros_like(ends)
 
-    sized = order[:0] if column.is_discrete else order[(present != 0) & np.isfinite(present)]
-    logarithms = np.log2(np.abs(values[sized]), dtype=np.float64)
+    sized = slice(0) if column.is_discrete else (present != 0) & np.isfinite(present)
+    logarithms = np.log2(np.abs(present[sized]))
 
     def figures_by(sizes: Array) -> tuple[float, ...]:
-        running = np.append(0, sizes[order].cumsum())
+        running = np.concatenate(([0.0], sizes[order].cumsum()))
         missing = max(0.0, 1 - running[-1] / sizes.sum())
         shares = (running[ends] - running[starts]) / (running[-1] or 1)
-        scale = _scale(logarithms, sizes[sized], running[-1]) if len(sized) >= _FEWEST_ROWS else ()
-        return (*np.append(missing, shares).round(_SHARE_DECIMALS).tolist(), *scale)
+        scale = _scale(logarithms, sizes[order][sized], running[-1]) if len(logarithms) >= _FEWEST_ROWS else ()
+        return (*np.concatenate(([missing], shares)).round(_SHARE_DECIMALS).tolist(), *scale)
 
     summary = _of_figures(tuple(marks.tolist()), figures_by(weights))
-    return summary._replace(by_rows=figures_by(np.ones(len(weights)))) if np.ptp(weights) else summary
+    return summary._replace(by_rows=figures_by(np.ones(len(weights)))) if is_weighted else summary
 
 
 def _scale(logarithms: Array, weights: Array, whole: float) -> tuple[float, float, float]:
@@ -84,16 +87,17 @@ def _cuts(ascending: Array) -> Array:
     return np.array(sorted(cuts), np.float64)
 
 
-def _cuts_at(ascending: Array, levels: Array) -> set[float]:
+def _cuts_at(ascending: Array, levels: tuple[float, ...]) -> set[float]:
     """The mean of the few values at each quantile, rounded to the leading digit of the range of many more."""
     last, reach = len(ascending) - 1, max(_FEWEST_ROWS, len(ascending) // 200)
-    ranks = (levels * last).round().astype(np.intp)
     cuts = set()
-    for rank in ranks[(ranks >= reach) & (ranks <= last - reach)].tolist():
-        low, high = float(ascending[rank - reach]), float(ascending[rank + reach])
+    for level in levels:
+        if not reach <= (rank := round(level * last)) <= last - reach:
+            continue
+        low, high = ascending.item(rank - reach), ascending.item(rank + reach)
         if low == high:
             cuts.add(low)
         elif max(-low, high) < _LARGEST:
-            mean = float(ascending[rank - _FEWEST_ROWS // 2 :][:_FEWEST_ROWS].mean())
-            cuts.add(round(mean, -math.floor(math.log10(high - low))))
+            few = ascending[rank - _FEWEST_ROWS // 2 :][:_FEWEST_ROWS].tolist()
+            cuts.add(round(reduce(add, few) / _FEWEST_ROWS, -math.floor(math.log10(high - low))))
     return cuts

@@ -4,7 +4,7 @@ import math
 
 from treewright._runtime.arrays import Array
 from treewright._runtime.jit import inline_helper
-from treewright.growth.exact.charges import description_length
+from treewright.growth.exact.charges import charge_split
 from treewright.growth.exact.column_draws import draw_column, undo_draws
 from treewright.growth.exact.criteria import purity
 from treewright.growth.exact.gain_ratio import C45_TOLERANCE, c45_min_leaf, highest_ratio, note_gain_ratio
@@ -29,7 +29,7 @@ from treewright.growth.exact.records import (
 )
 from treewright.growth.exact.search import search_column
 from treewright.growth.exact.sorted_runs import find_ceilings
-from treewright.model.splits import IS_MISSING, LEAF
+from treewright.model.splits import LEAF
 
 # Gains this close, as a share of the node's weight or squared error, are tied. C4.5 has its own, wider, margin.
 TOLERANCE = 1e-11
@@ -73,71 +73,66 @@ def choose_column(
         min_weight = _least_sizes(policy, size, policy.min_leaf)[1]
         highest_ceiling = find_ceilings(data, policy, scratch, runs, weights, size, impurity, min_weight)
 
-    n_drawn = n_searched = n_deferred = 0
-    while n_drawn < n_columns + n_deferred and (
-        n_searched < policy.n_candidates or (best < 0 and not policy.gain_ratio)
-    ):
+    n_taken = n_searched = n_deferred = 0
+    while n_taken < n_columns + n_deferred:
+        if n_searched >= policy.n_candidates and (best >= 0 or policy.gain_ratio):
+            break
         is_forced = pending[NEXT_FORCED] < len(forced)
-        if is_forced:
-            column = forced[pending[NEXT_FORCED]]
-            pending[NEXT_FORCED] += 1
-        elif n_drawn < n_columns:
-            column = draw_column(order, n_drawn, pending) if policy.draws_columns else order[n_drawn]
-            n_drawn += 1
-        else:
-            column = scratch.deferred[n_drawn - n_columns]
-            n_drawn += 1
+        column = _next_column(policy, scratch, forced, order, pending, n_taken)
+        n_taken += not is_forced
         if len(runs) and not is_forced:
             if scratch.ceilings[column] <= best_gain + tolerance / 2:
                 continue
-            # Bins, or a monotone constraint, may keep a column from reaching its ceiling.
-            if scratch.ceilings[column] < highest_ceiling - 2 * tolerance and n_drawn <= n_columns:
+            # Bins, or a monotone constraint, may keep the column with the highest ceiling from reaching it.
+            if scratch.ceilings[column] < highest_ceiling - 2 * tolerance and n_taken <= n_columns:
                 scratch.deferred[n_deferred] = column
                 n_deferred += 1
                 continue
 
-        record, start = column * FOUND_SIZE, -1
+        record, first_key = column * FOUND_SIZE, -1
         if stage != AFTER_SEARCH:
             found[record + KIND] = LEAF
             if column < _CONSTANT_BITS and pending[CONSTANT] >> column & 1:
                 continue
-            start = n_rows if best_keys == 0 else 0
-            keys = scratch.keys[start : start + n_rows]
+            first_key = n_rows if best_keys == 0 else 0
+            keys = scratch.keys[first_key : first_key + n_rows]
             gather_keys(data, column, rows, keys)
             subset = scratch.subsets[data.first_category[column] : data.first_category[column + 1]]
-            min_leaf = policy.min_leaf
-            if policy.gain_ratio and len(subset) == 0:
-                min_leaf = max(min_leaf, c45_min_leaf(keys, weights, len(data.class_weight)))
-            context = _context(data, policy, width, n_rows, size, tolerance, min_leaf, column, is_forced)
+            context = _context(data, policy, column, keys, weights, width, size, tolerance, is_forced)
             found[record + GAIN] = -scale if is_forced or policy.gain_ratio else best_gain
             found[record + CUT], found[record + N_CUTS] = -1, 0
             n_values = search_column(keys, data.n_ranks[column], subset, weights, amounts, policy, context, scratch)
             if n_values <= 1:
-                if column < _CONSTANT_BITS:
-                    pending[CONSTANT] |= 1 << column
+                pending[CONSTANT] |= 1 << column if column < _CONSTANT_BITS else 0
                 continue
             n_searched += not is_forced
             if found[record + KIND] == LEAF:
                 continue
             if is_forced:
-                return column, start
+                return column, first_key
             if policy.gain_ratio:
                 note_gain_ratio(scratch, context, weight)
             elif policy.cut_cost > 0:
-                found[record + GAIN] -= policy.cut_cost * description_length(
-                    policy, n_values, len(subset), size, impurity
-                )
-            if pending[CHARGE] and column == n_columns - 1:
-                if found[record + KIND] == IS_MISSING:
-                    continue  # No condition says that a hyperplane's sum is missing.
-                found[record + GAIN] -= policy.cut_cost * pending[CHARGE]
+                hyperplane_bits = pending[CHARGE] * (column == n_columns - 1)
+                charge_split(policy, found[record:], n_values, len(subset), hyperplane_bits, size, impurity)
         if not policy.gain_ratio and found[record + KIND] != LEAF and found[record + GAIN] > best_gain + tolerance:
-            best, best_gain, best_keys = column, found[record + GAIN], start
+            best, best_gain, best_keys = column, found[record + GAIN], first_key
     if policy.gain_ratio:
-        best = highest_ratio(data, policy, found, order[:n_drawn], weight)
+        best = highest_ratio(data, policy, found, order[:n_taken], weight)
     if policy.draws_columns:
-        undo_draws(order, min(n_drawn, n_columns))
+        undo_draws(order, min(n_taken, n_columns))
     return best, best_keys
+
+
+@inline_helper
+def _next_column(policy: Policy, scratch: Scratch, forced: Array, order: Array, pending: Array, n_taken: int) -> int:
+    """Forced columns come first, then all of them in order or as drawn, and then those that were deferred."""
+    if pending[NEXT_FORCED] < len(forced):
+        pending[NEXT_FORCED] += 1
+        return forced[pending[NEXT_FORCED] - 1]
+    if n_taken >= len(order) // 2:
+        return scratch.deferred[n_taken - len(order) // 2]
+    return draw_column(order, n_taken, pending) if policy.draws_columns else order[n_taken]
 
 
 @inline_helper
@@ -168,14 +163,18 @@ def most_branches(size: float, n_rows: int) -> float:
 def _context(
     data: Data,
     policy: Policy,
+    column: int,
+    keys: Array,
+    weights: Array,
     width: int,
-    n_rows: int,
     size: float,
     tolerance: float,
-    min_leaf: float,
-    column: int,
     forced: bool,
 ) -> Context:
+    n_rows, n_categories = len(keys), data.first_category[column + 1] - data.first_category[column]
+    min_leaf = policy.min_leaf
+    if policy.gain_ratio and n_categories == 0:
+        min_leaf = max(min_leaf, c45_min_leaf(keys, weights, len(data.class_weight)))
     min_leaf, min_weight = _least_sizes(policy, size, min_leaf)
     # Where bins are final they go by weight, so that repeating a row equals weighting it.
     resolution = n_rows if policy.exact else int(min(0.7 * size / policy.scale + 1e-6, 32.0 * n_rows))
@@ -187,8 +186,7 @@ def _context(
         min_weight,
         policy.class_weighted,
         policy.fractional,
-        policy.multiway
-        and data.first_category[column + 1] - data.first_category[column] <= most_branches(size, n_rows),
+        policy.multiway and n_categories <= most_branches(size, n_rows),
         policy.gain_ratio and (forced or policy.traced or not policy.fractional),
         resolution,
         column * FOUND_SIZE,

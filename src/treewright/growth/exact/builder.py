@@ -1,6 +1,7 @@
 """The one tree builder. It hands bounded pieces of work to the kernel, on as many threads as will help."""
 
 import heapq
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -114,7 +115,9 @@ class Builder:
     def _search_columns(self, frontier: Frontier, n_threads: int) -> Scratch:
         """Scratch that holds every column's best split of the frontier's one node."""
         shared, columns = self._scratch(len(frontier.rows)), np.arange(len(self.ranked.data.n_ranks))
-        parts = [columns[first::n_threads] for first in range(min(n_threads, len(columns)))]
+        # Each thread sums up the rows again, in memory of its own, which a single column would not repay.
+        n_parts = min(n_threads, math.ceil(len(columns) / 3))
+        parts = [columns[first::n_parts] for first in range(n_parts)]
 
         def search(part: Array) -> None:
             own = self._scratch(len(frontier.rows)) if part[0] else shared
@@ -137,10 +140,8 @@ class Builder:
 
     def advance(self, frontier: Frontier, budget: int, searched: Scratch | None = None) -> tuple[Frontier, Fragment]:
         """Grow for a while. Returns what still waits, and the nodes that were made."""
-        columns, stage = (
-            np.arange(len(self.ranked.data.n_ranks)),
-            records.AFTER_SEARCH if searched else records.WHOLE_NODE,
-        )
+        columns = np.arange(len(self.ranked.data.n_ranks))
+        stage = records.AFTER_SEARCH if searched else records.WHOLE_NODE
         left, fragment = self._call(frontier, budget, searched or self._scratch(frontier.most_rows), columns, stage)
         first, fragment = self.pieces.add(fragment, frontier.waiting[:, NODE])
         if self.pieces.n_nodes * self.n_figures > MOST_FIGURES:

@@ -2,10 +2,23 @@
 
 import math
 
+from treewright._runtime.arrays import Array
 from treewright._runtime.jit import inline_helper
-from treewright.growth.exact.records import ENTROPY, SQUARED_ERROR, Policy
+from treewright.growth.exact.records import ENTROPY, GAIN, KIND, SQUARED_ERROR, Policy
+from treewright.model.splits import IS_MISSING, LEAF
 
 _MANY_CATEGORIES = 16
+
+
+@inline_helper
+def charge_split(
+    policy: Policy, record: Array, n_values: int, n_categories: int, hyperplane_bits: int, size: float, impurity: float
+) -> None:
+    """Take the charge from the gain in a column's record."""
+    if hyperplane_bits and record[KIND] == IS_MISSING:
+        record[KIND] = LEAF  # No condition says that a hyperplane's sum is missing.
+    record[GAIN] -= policy.cut_cost * hyperplane_bits
+    record[GAIN] -= policy.cut_cost * description_length(policy, n_values, n_categories, size, impurity)
 
 
 @inline_helper

@@ -67,7 +67,8 @@ def grow_nodes(
 ) -> tuple[int, int, int, int, int, int, int]:
     """Grow from the first `n_roots` waiting nodes: depth first, or one level of them. Rows in use end at `top`.
 
-    Stops early when the budget or some array runs out. Returns the range of `waiting` that is left, the numbers of
+    Stops early when the budget or some array runs out. `stage` says how much of the first node's work to do, and
+    `order` lists the columns to search, twice over. Returns the range of `waiting` that is left, the numbers of
     nodes, leaves and items written, the new top, and the room for rows that was lacking.
     """
     head, tail, n_nodes, n_leaves, n_items = 0, n_roots, n_roots, 0, 0
