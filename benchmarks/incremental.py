@@ -138,31 +138,62 @@ def slow_streams():
     return _beside_river(numbers) + "\n" + _beside_river(id4, "id4").split("\n", 2)[2]
 
 
+def _retrieval_times(learner, cases, labels, rows):
+    """The seconds to fit and then predict, and to predict again."""
+    both = seconds(lambda: learner.fit(cases, labels).predict(rows), 3, 0.5)
+    return np.array([both, seconds(lambda: learner.predict(rows), 5, 0.5)])
+
+
+def _beside_scikit_learn(ours, theirs, algorithms):
+    """Each of `ours` and `theirs` is the cases, their labels and the rows to answer."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    own = _retrieval_times(tw.CaseClassifier(), *ours)
+    best = np.min([_retrieval_times(KNeighborsClassifier(algorithm=way, n_jobs=-1), *theirs) for way in algorithms], 0)
+    return [text for at in (1, 0) for text in (duration(own[at]), duration(best[at]), f"{best[at] / own[at]:.1f}")]
+
+
+RETRIEVAL_HEADER = ["Predict", "scikit-learn", "Speed-up", "Fit and predict", "scikit-learn", "Speed-up"]
+
+
 @benchmark("Finding similar cases")
 def case_retrieval():
-    """Five neighbours for a tenth of the rows, among the others, on every core. The time covers `fit` and `predict`.
-    scikit-learn's `KNeighborsClassifier` gets the table already one-hot encoded and scaled to a range of 1, and is
-    timed with the quicker of brute force and its own choice. The last table is generated, with 30 numbers."""
+    """A tenth of the rows are answered from their five nearest among the others, on every core. "Predict" is the time
+    of a model that has answered before, and "fit and predict" starts from the table. scikit-learn's
+    `KNeighborsClassifier` gets the table already one-hot encoded and scaled to a range of 1. It uses Euclidean
+    distance, which is its quickest, and the quicker of brute force and its own choice of algorithm. The last table is
+    generated, with 30 numbers."""
     import pandas as pd
-    from sklearn.neighbors import KNeighborsClassifier
     from sklearn.preprocessing import minmax_scale
 
-    tables = {name: shared_table(name) for name in ("adult", "nursery", "magic", "letter")}
+    tables = {name: shared_table(name) for name in ("adult", "nursery", "magic", "letter", "spambase")}
     X, y = continuous_table(20_000)
     lines = []
     for name, (X, y) in (tables | {"continuous": (pd.DataFrame(X), pd.Series(y))}).items():  # noqa: B020
-        test, encoded, answers = reference_folds(len(y)) == 0, minmax_scale(one_hot(X)), {}
+        test, encoded, codes = reference_folds(len(y)) == 0, minmax_scale(one_hot(X)), pd.factorize(y)[0]
+        ours, theirs = (X[~test], y[~test], X[test]), (encoded[~test], codes[~test], encoded[test])
+        lines.append([name, *_beside_scikit_learn(ours, theirs, ("brute", "auto"))])
+    return markdown(["Table", *RETRIEVAL_HEADER], lines)
 
-        def timed(learner, rows, labels, test=test, answers=answers):
-            parts = rows[~test], labels[~test], rows[test]
-            return seconds(lambda: answers.update(last=learner.fit(*parts[:2]).predict(parts[2])), 2)
 
-        ours = timed(tw.CaseClassifier(), X, y)
-        our_accuracy, codes = np.mean(answers["last"] == y[test]), pd.factorize(y)[0]
-        theirs = min(timed(KNeighborsClassifier(algorithm=way, n_jobs=-1), encoded, codes) for way in ("brute", "auto"))
-        accuracies = f"{our_accuracy:.1%}", f"{np.mean(answers['last'] == codes[test]):.1%}"
-        lines.append([name, duration(ours), duration(theirs), f"{theirs / ours:.1f}", *accuracies])
-    return markdown(["Table", "treewright", "scikit-learn", "Ratio", "Our accuracy", "Theirs"], lines)
+@benchmark("Finding similar cases in tables of other shapes")
+def case_shapes():
+    """The same method on normal random numbers. Correlated columns are mixtures of four, with a little noise.
+    scikit-learn has the quicker of brute force and, up to 15 columns, a k-d tree."""
+    shapes = [(20_000, n_columns, 2000, False) for n_columns in (2, 5, 10, 30, 200)]
+    shapes += [(20_000, 30, 2000, True), (20_000, 200, 2000, True), (200_000, 2, 2000, False)]
+    shapes += [(200_000, 30, 2000, False), (20_000, 30, 100, False), (20_000, 2, 1, False), (20_000, 30, 1, False)]
+    shapes += [(20_000, 200, 1, False), (500, 2, 2000, False), (500, 30, 100, False), (500, 200, 2000, False)]
+    rng, lines = np.random.default_rng(0), []
+    for n_cases, n_columns, n_rows, correlated in shapes:
+        X = rng.normal(size=(n_cases + n_rows, n_columns))
+        if correlated:
+            X = rng.normal(size=(len(X), 4)) @ rng.normal(size=(4, n_columns)) + 0.1 * X
+        X = (X - X.min(axis=0)) / np.ptp(X, axis=0)
+        job = X[:n_cases], (X[:n_cases, 0] > 0.5).astype(int), X[n_cases:]
+        times = _beside_scikit_learn(job, job, ("brute", "kd_tree") if n_columns <= 15 else ("brute",))
+        lines.append([f"{n_cases:,}", f"{n_columns}{', correlated' * correlated}", f"{n_rows:,}", *times])
+    return markdown(["Cases", "Columns", "Rows", *RETRIEVAL_HEADER], lines)
 
 
 @benchmark("Answering an exact repeat")

@@ -142,7 +142,8 @@ class CaseBase(Model):
         repeats = self.search.repeats(rows)
         scores, new = self._remembered(repeats), np.flatnonzero(repeats < 0)
         if len(new):
-            scores[new] = self.for_nearest(self._combined, rows[new], self.n_neighbors, n_jobs)
+            rows = rows[new] if len(new) < len(rows) else rows
+            scores[new] = self.for_nearest(self._combined, rows, self.n_neighbors, n_jobs)
         return scores
 
     def precedents(self, values: Array) -> list[Precedent]:

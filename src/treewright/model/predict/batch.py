@@ -18,7 +18,7 @@ from treewright.model.links import Link
 from treewright.model.predict.finishing import LINK_CODES
 from treewright.model.predict.kernel import LANES, walk
 from treewright.model.predict.layout import Packed, pack
-from treewright.model.predict.routing import Member, arrivals
+from treewright.model.predict.routing import Member
 from treewright.model.predict.shallow_kernel import BLOCK_ROWS, Workspace, evaluate
 from treewright.model.predict.shallow_layout import Ranking, Shallow, lay_out
 from treewright.model.splits import Splits
@@ -193,7 +193,7 @@ class Predictor:
         scores, totals = np.zeros((len(values), self.schema.n_outputs)), np.zeros(len(values))
         for index, (tree, weight) in enumerate(zip(self.trees, self.weights, strict=True)):
             votes = np.full(len(values), weight) if skipped is None else weight * ~skipped[index]
-            rows, leaves, shares = arrivals(tree, values)
+            rows, leaves, shares = tree.arrivals(values)
             answers, leaves = self._leaf_answers[index].dense(), tree.leaf_number[leaves]
             for output in range(scores.shape[1]):
                 scores[:, output] += votes * np.bincount(rows, shares * answers[leaves, output], len(values))

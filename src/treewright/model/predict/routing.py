@@ -26,14 +26,6 @@ class Routable(Protocol):
     def share(self) -> Array: ...
 
 
-class Member(Routable, Protocol):
-    """What prediction needs of a tree."""
-
-    @property
-    def leaf_number(self) -> Array: ...
-    def leaf_answers(self) -> ClassMatrix: ...
-
-
 class Arrivals(NamedTuple):
     """Row `rows[i]` brings the part `shares[i]` of itself to node `leaves[i]`. Sorted by row."""
 
@@ -42,8 +34,17 @@ class Arrivals(NamedTuple):
     shares: Array
 
 
+class Member(Routable, Protocol):
+    """What prediction needs of a tree."""
+
+    @property
+    def leaf_number(self) -> Array: ...
+    def leaf_answers(self) -> ClassMatrix: ...
+    def arrivals(self, values: Array) -> Arrivals: ...
+
+
 def arrivals(tree: Routable, values: Array) -> Arrivals:
-    """The leaves that encoded rows reach: one each, unless the tree spreads missing values."""
+    """The body of `Tree.arrivals`, which is the one to call."""
     spare = tree.n_leaves if tree.spreads else 1
     share = tree.share if tree.spreads else frozen(())
     stack = np.empty(spare, np.int32), np.empty(spare)

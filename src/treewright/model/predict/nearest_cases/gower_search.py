@@ -93,7 +93,8 @@ def _search_home(coding: Coding, tiles: Tiles, usual: Array, rows: Array, batch:
         batch.nearest[place] = math.inf
 
     bounds = batch.group_bounds[own * batch.n_group_lanes :]
-    for tile in range(batch.n_group_lanes // LANES):
+    bounds[0] = 0
+    for tile in range(batch.n_group_lanes // LANES if tiles.n_groups > 1 else 0):
         bound_boxes(tiles.group_lows, tiles.group_highs, tile, query, bounds[tile * LANES :])
     home = state[own, HOME] = _least(bounds[: tiles.n_groups])
     bound_boxes(tiles.block_lows, tiles.block_highs, home, query, batch.block_bounds)
