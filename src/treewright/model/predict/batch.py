@@ -54,7 +54,8 @@ class Predictor:
         link: Link = Link.IDENTITY,
     ) -> None:
         self.schema, self.trees, self.weights, self.used_columns = schema, trees, weights, used_columns
-        self.gain, self.base, self.link = gain, np.zeros(schema.n_outputs) if base is None else np.array(base), link
+        self.gain, self.link = float(gain), link
+        self.base = np.zeros(schema.n_outputs) if base is None else np.array(base)
         self.spreads = any(tree.spreads for tree in trees)
         # So that equal weights add without rounding.
         self._scales = weights / weights.max()

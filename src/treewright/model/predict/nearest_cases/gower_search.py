@@ -10,8 +10,8 @@ from treewright.model.predict.nearest_cases.screening import (
     LANES,
     LARGEST_TOTAL,
     Coding,
-    any_within,
     bound_boxes,
+    least_from,
     prepare_query,
     screen_cases,
 )
@@ -138,7 +138,7 @@ def _search_block(coding: Coding, tiles: Tiles, usual: Array, rows: Array, batch
     query, query_sum = batch.queries[own * batch.query_size : (own + 1) * batch.query_size], batch.state[own, QUERY_SUM]
     tile, sums = tiles.blocks[block * len(coding.columns) * LANES :], tiles.sums[block * LANES :]
     screen_cases(tile, sums, query, query_sum, coding.n_complete, batch.totals)
-    if any_within(batch.totals, batch.state[own, LIMIT]):
+    if least_from(batch.totals, 0) <= batch.state[own, LIMIT]:
         _measure_block(coding, tiles, usual, rows, batch, own, tiles.order[block * LANES : (block + 1) * LANES])
 
 
@@ -146,23 +146,25 @@ def _search_block(coding: Coding, tiles: Tiles, usual: Array, rows: Array, batch
 def _measure_block(
     coding: Coding, tiles: Tiles, usual: Array, rows: Array, batch: Batch, own: int, block: Array
 ) -> None:
-    """Offer the cases whose totals are within the row's limit, and tighten that."""
+    """Offer the cases whose totals are within the row's limit. Taking the least first tightens that soonest."""
     state, nearest = batch.state, batch.nearest[own * batch.k : (own + 1) * batch.k]
     cases, distances = batch.cases[own * batch.room :], batch.distances[own * batch.room :]
     limit, end, scale = state[own, LIMIT], state[own, N_OFFERED], max(state[own, N_COMPARED], 1) * coding.n_levels
-    for lane in range(len(block)):
-        if batch.totals[lane] > limit:
-            continue
-        distance = _gower(tiles.scaled, block[lane], rows, state[own, ROW], usual)
-        if distance > nearest[0] + TIED:
-            continue
-        if end == batch.room:
-            end = drop_displaced(cases, distances, 0, end, nearest[0])
-            if 2 * end > batch.room:
-                limit = _OVERFLOWED
-                break
-        end = offer(block[lane], distance, nearest, cases, distances, end)
-        limit = int(min((nearest[0] + 2 * TIED) * scale + tiles.n_numbers, LARGEST_TOTAL))
+    total = least_from(batch.totals, 0)
+    while total <= limit:
+        for lane in range(len(block)):
+            if batch.totals[lane] != total:
+                continue
+            if end == batch.room:
+                end = drop_displaced(cases, distances, 0, end, nearest[0])
+                if 2 * end > batch.room:
+                    limit = _OVERFLOWED
+                    break
+            distance = _gower(tiles.scaled, block[lane], rows, state[own, ROW], usual)
+            if distance <= nearest[0] + TIED:
+                end = offer(block[lane], distance, nearest, cases, distances, end)
+                limit = int(min((nearest[0] + 2 * TIED) * scale + tiles.n_numbers, LARGEST_TOTAL))
+        total = least_from(batch.totals, total + 1)
     state[own, LIMIT], state[own, N_OFFERED] = limit, end
 
 

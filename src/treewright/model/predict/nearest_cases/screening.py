@@ -115,8 +115,10 @@ def screen_cases(tile: Array, sums: Array, query: Array, query_sum: int, n_compl
 
 
 @inline_helper
-def any_within(totals: Array, limit: int) -> bool:
+def least_from(totals: Array, floor: int) -> int:
+    """The least total that is at least `floor`, or else more than LARGEST_TOTAL. Lower ones wrap around."""
     least = _unsigned_short(LARGEST_TOTAL)
     for lane in range(LANES):
-        least = totals[lane] if totals[lane] < least else least
-    return least <= limit
+        excess = _unsigned_short((totals[lane] - floor) & LARGEST_TOTAL)
+        least = excess if excess < least else least
+    return floor + least
