@@ -263,3 +263,7 @@ def test_from_the_command_line(tmp_path, monkeypatch):
     assert "weight(X, W1)" in run("concepts", "box.pl", *options, "--operational", "weight").out
     assert "bad.pl, line 2, column 7" in refusal("concepts", "bad.pl", *options)
     assert "depth of 1" in refusal("concepts", "box.pl", *options, "--max-depth", "1")
+
+
+def test_an_accent_may_be_a_character_of_its_own():
+    assert Theory("cafe\u0301(X) :- sert(X, the\u0301).").holds("caf\u00e9(flore)", "sert(flore, th\u00e9).")

@@ -40,12 +40,13 @@ def test_the_command_line_reads_a_file_without_its_library(saved, name):
     assert [int(line.split(",")[place]) for line in lines[1:]] == sources[name].predict(X).tolist()
 
 
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", " \n"])
 @pytest.mark.parametrize("name", FILES)
-def test_a_file_that_was_saved_again_on_windows(saved, name, tmp_path):
+def test_a_file_that_an_editor_saved_again(saved, name, line_end, tmp_path):
     folder, X, _ = saved
     text = (folder / name).read_text()
     text = json.dumps(json.loads(text), indent=2) if name.endswith("json") else text
-    (tmp_path / "model").write_text(text, "utf-8-sig", newline="\r\n")
+    (tmp_path / "model").write_text(text.replace("\n", line_end), "utf-8-sig", newline="")
     assert (
         tw.import_model(tmp_path / "model").predict_proba(X) == tw.import_model(folder / name).predict_proba(X)
     ).all()

@@ -70,6 +70,8 @@ def _parse(content: bytes) -> Model:
                 return xgboost.from_document(document)
             if "tree_info" in document:
                 return lightgbm.from_saved(lightgbm_formats.read_json(document))
+    except json.JSONDecodeError as error:
+        raise Damage(f"its JSON is cut short or malformed at line {error.lineno}, column {error.colno}") from error
     # Any part of a document may be absent, or of another type or size than it should be.
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise Damage("it is cut short, or some part of it is malformed") from error

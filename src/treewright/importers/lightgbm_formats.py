@@ -1,5 +1,6 @@
 """LightGBM's text and JSON forms, read into one record."""
 
+import io
 import json
 import math
 from typing import Any, NamedTuple
@@ -55,7 +56,8 @@ class Saved(NamedTuple):
 
 
 def read_text(text: str) -> Saved:
-    body, ended, tail = text.replace("\r\n", "\n").partition("\nend of trees")
+    lines = (line.rstrip(" \t\n") for line in io.StringIO(text, newline=None))
+    body, ended, tail = "\n".join(lines).partition("\nend of trees")
     demand(ended, "it is cut short")
     header, *trees = map(_fields, body.split("\nTree="))
     _, stated, categories = tail.rpartition("\npandas_categorical:")

@@ -1,6 +1,7 @@
 """Horn clauses in Prolog's notation. Text is parsed into plain data, and never evaluated."""
 
 import json
+import unicodedata
 from fractions import Fraction
 from functools import cache
 from typing import Any, NamedTuple
@@ -82,6 +83,8 @@ def _parser() -> Lark:
 def _parse(text: str, start: str) -> Any:
     if not isinstance(text, str):
         raise TreewrightError(f"Clauses must be text, not a {type(text).__name__}. For a file, pass what it holds.")
+    # macOS writes an accent as a character of its own, which is no letter.
+    text = unicodedata.normalize("NFC", text)
     try:
         return _parser().parse(narrowed(text, _FULL_WIDTH, _COMMENT), start=start)
     except UnexpectedInput as error:
