@@ -34,7 +34,7 @@ def identifier_reason(name: str, vector: Vector) -> str | None:
     if may_count and _labels_rows(name, vector):
         return "an identifier: it numbers or names the rows"
     # Text that nearly never repeats is a group only if it is called an identifier.
-    may_repeat = not is_short and (reason is None or names_an_identifier(name))
+    may_repeat = not is_short and (reason is None or (reason == UNIQUE_TEXT and names_an_identifier(name)))
     return REPEATING if may_repeat and is_repeating_identifier(name, vector) else reason
 
 

@@ -229,6 +229,7 @@ def infer_columns(
     if not found and left_out and source.n_rows <= SHORT_TABLE:
         # A short table with nothing but a counter is an exercise.
         return infer_columns(source, rows, categorical, False, values, set_aside, may_group)
+    left_out.sort(key=lambda column: column.position)
     left_out += [LeftOut(source.names[position], position, reason) for position, reason in set_aside.items()]
     left_out = choose_group(source, left_out) if may_group else left_out
     if identifiers := [column for column in left_out if column.position not in set_aside]:
