@@ -185,3 +185,14 @@ from treewright.data.make_table import make_table, table_from_file
 make_table(numpy.eye(2), [0, 1]), table_from_file({str(write("a,b" + chr(10) + "1,x"))!r})
 print(*sorted({{"polars", "pandas", "pyarrow", "numba", "scipy"}} & set(sys.modules)), end="")"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == ""
+
+
+def test_pandas_reads_alike_without_its_private_method(monkeypatch):
+    days = pd.date_range("2026-01-01", periods=2)
+    X = pd.DataFrame({"n": [1, 2], "t": ["a", None], "d": days, "z": days.tz_localize("CET"), "l": days - days[0]})
+    X = X.assign(o=X["t"].astype(object), c=X["t"].astype("category"), p=days.to_period("D"), i=pd.array([1, None]))
+    quick = make_table(X, [0, 1])
+    monkeypatch.delattr(pd.DataFrame, "_iter_column_arrays")
+    public = make_table(X, [0, 1])
+    assert public.schema == quick.schema
+    assert_array_equal(public.values, quick.values)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -135,15 +134,19 @@ def _from_array(X: Array) -> Source:
     return Source(_positional_names(X.shape[1]), len(X), array.T.__getitem__, False, matrix, typed)
 
 
+def _pandas_columns(X: Any) -> list[Any]:
+    """A Series for each column costs more than the rest of a small fit, so a private method is used if it exists."""
+    arrays = getattr(type(X), "_iter_column_arrays", None)
+    return list(arrays(X)) if arrays else [column for _, column in X.items()]
+
+
 def _from_pandas(X: Any) -> Source:
-    labels = X.columns.tolist()
-    by_label = X.columns.is_unique and all(type(label) is str for label in labels)
-    # A Series is slow to make, so there is none for a column that is not needed, or for a frame of floats.
-    column = cache(lambda position: X[labels[position]] if by_label else X.iloc[:, position])
-    if labels and column(0).dtype in _FLOATS and set(X.dtypes.tolist()) == {column(0).dtype}:
+    labels, columns = X.columns.tolist(), _pandas_columns(X)
+    is_float = columns and columns[0].dtype in _FLOATS and all(column.dtype == columns[0].dtype for column in columns)
+    if is_float:
         source = replace(_from_array(X.to_numpy()), names=list(map(str, labels)), named=True)
     else:
-        source = Source(list(map(str, labels)), len(X), column)
+        source = Source(list(map(str, labels)), len(X), columns.__getitem__)
     if labels and type(labels[0]) is int and set(labels) == set(range(len(labels))):
         source.names, source.named = [f"x{label}" for label in labels], labels != sorted(labels)
         source.numbered = True

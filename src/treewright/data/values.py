@@ -76,7 +76,8 @@ def as_text(value: Any) -> str:
 
 def loosely(text: str) -> str:
     """Equal for text that differs only in case, width, the shape of quotes and dashes, or a final point."""
-    return unicodedata.normalize("NFKC", text).translate(_TYPEWRITER).strip().casefold().removesuffix(".")
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPEWRITER)
+    return text.strip().casefold().removesuffix(".")
 
 
 def meaning(value: Any) -> Any:
