@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import treewright as tw
+from tests.learners import test_weights
 from tests.random_models import drawn_table
 from treewright.data.evidence import evidence_of
 from treewright.data.make_table import make_table
@@ -94,12 +95,7 @@ def test_survey_weights_give_a_small_model_that_shows_the_users_counts(estimator
 
 @GENETIC
 def test_a_table_of_counts_gives_the_model_of_its_rows(estimator):
-    cells = np.indices((3, 3, 4, 2)).reshape(4, -1).T
-    counts = np.random.default_rng(0).poisson(8 + 20 * (cells[:, 3] == (cells[:, 0] > cells[:, 1])))
-    rows = np.repeat(cells, counts, axis=0)
-    expected = estimator.fit(rows[:, :3], rows[:, 3]).predict_proba(cells[:, :3])
-    assert np.ptp(expected[:, 0]) > 0.3
-    np.testing.assert_allclose(estimator.fit(cells[:, :3], cells[:, 3], counts).predict_proba(cells[:, :3]), expected)
+    test_weights.test_a_table_of_counts_gives_the_model_of_its_rows(estimator)
 
 
 @GENETIC

@@ -72,7 +72,7 @@ class Votes:
             raise FittedRowsError(
                 "Every tree was fitted on every one of these rows. Give rows that they have not seen."
             )
-        if self.out_of_bag is not None and loses_a_class(self.table, self.out_of_bag.any(axis=0)):
+        if self.out_of_bag is not None and loses_a_class(self.table, self.out_of_bag.max(axis=0)):
             raise FittedRowsError(
                 "Nearly every tree drew the rows of one class, as class weights make them do, so out-of-bag votes"
                 " would leave that class out. Give rows that the forest has not seen."
