@@ -5,10 +5,8 @@ then grows with the logarithm of the leaves whatever the depth, so whatever read
 score, the link and the choice of a class are stated here too, so that no export needs to know the kind of model.
 """
 
-import gc
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias, cast
@@ -106,18 +104,6 @@ class Plan:
     savings: Array | None
     # The same choice for scores that are known as the export is written, such as a leaf's.
     decide: Callable[[Array], Array]
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """An export makes many small objects and few cycles, and searching them for garbage would double its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def refuse_cases(model: Model, target: str) -> None:

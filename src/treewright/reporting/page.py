@@ -8,6 +8,7 @@ import jinja2
 import numpy as np
 
 from treewright import __version__
+from treewright._runtime.collector import collector_paused
 from treewright.data.describe import describe
 from treewright.data.schema import Kind
 from treewright.data.table import Table
@@ -61,6 +62,7 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
+@collector_paused()
 def render(
     model: Model, table: Table | None, verdict: Verdict, assessment: Assessment, title: str | None, label: Any
 ) -> str:

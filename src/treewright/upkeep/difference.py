@@ -15,7 +15,7 @@ from treewright.importers.any_model import as_model
 from treewright.model.base import Model, positive_class
 from treewright.upkeep.regions import Overlay, Regions, common_schema, regions_of_change
 from treewright.upkeep.segment_table import with_rules
-from treewright.upkeep.segments import complete_columns, rule_in_words
+from treewright.upkeep.segments import complete_columns, rule_writer
 from treewright.views.captions import amount, count, counted, digits_for, listed, rate_text, summary
 from treewright.views.phrases import printable
 from treewright.views.positive import name_after_rate
@@ -225,5 +225,6 @@ def _frame(
     columns |= {"a": before, "b": after, "change": after - before}
     order = np.lexsort((-sizes * columns.get("rows", 1), ~other_class))
     order = order[(sizes[order] > 0) | other_class[order]]
-    rules = [rule_in_words(schema, regions.conditions[at], complete) for at in order]
+    write = rule_writer(schema, complete)
+    rules = [write(regions.conditions[at]) for at in order]
     return pl.DataFrame(columns)[order].insert_column(0, pl.Series("rule", rules, pl.String))

@@ -1,8 +1,9 @@
 """A tree's leaves, or a list's rules, as segments of the rows: each with its size, rate and lift, then and now."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ from treewright.model.predict.routing import Arrivals
 from treewright.model.rules import RuleSet
 from treewright.model.tree import Tree
 from treewright.views.captions import summary
-from treewright.views.phrases import describe_conditions
+from treewright.views.phrases import describe_conditions, describe_term
 from treewright.views.rules import leaf_conditions, original
 
 if TYPE_CHECKING:
@@ -128,12 +129,9 @@ def segments_of(model: Model) -> Segments:
 
 def rules_in_words(model: Model, known: Segments, values: Array | None = None) -> list[str]:
     """Each segment's rule. It is silent on missing values of a column that has none, in training or in `values`."""
-    complete = complete_columns(model, values)
+    write = rule_writer(model.schema, complete_columns(model, values))
     unconditional = "all rows" if len(known.conditions) == 1 else "otherwise"
-    return [
-        "no row" if path is None else rule_in_words(model.schema, path, complete) if path else unconditional
-        for path in known.conditions
-    ]
+    return ["no row" if path is None else write(path) if path else unconditional for path in known.conditions]
 
 
 def complete_columns(model: Model, values: Array | None = None) -> set[int]:
@@ -147,14 +145,21 @@ def complete_columns(model: Model, values: Array | None = None) -> set[int]:
     }
 
 
-def rule_in_words(schema: Schema, conditions: Sequence[Condition], complete: Collection[int]) -> str:
-    plain = (
-        replace(condition, missing=0.0)
-        if all(column in complete for column in condition.columns) and admits_known(schema, condition)
-        else condition
-        for condition in conditions
-    )
-    return describe_conditions(schema, plain, words=True)
+def rule_writer(schema: Schema, complete: Collection[int]) -> Callable[[Sequence[Condition]], str]:
+    """A function that puts conditions in words. The leaves of a tree share most of theirs, so each is worded once."""
+
+    def plain(condition: Condition) -> Condition:
+        is_complete = all(column in complete for column in condition.columns)
+        return replace(condition, missing=0.0) if is_complete and admits_known(schema, condition) else condition
+
+    term = cache(lambda condition: describe_term(schema, plain(condition), words=True))
+
+    def write(conditions: Sequence[Condition]) -> str:
+        if len(conditions) > 1:
+            return " AND ".join(map(term, conditions))
+        return describe_conditions(schema, map(plain, conditions), words=True)
+
+    return write
 
 
 def arrivals_by_segment(model: Model, values: Array) -> Arrivals:

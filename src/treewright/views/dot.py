@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from treewright._runtime.collector import collector_paused
 from treewright._runtime.files import PathLike, write_text
 from treewright.importers.any_model import as_model
 from treewright.views.canvas import wrap
@@ -15,6 +16,7 @@ _LINES_IN_A_STRING = 20
 _MOST_ENDS_ABREAST = 16
 
 
+@collector_paused()
 def to_dot(
     model: Any,
     path: PathLike | None = None,

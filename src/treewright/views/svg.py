@@ -3,6 +3,7 @@
 from html import escape
 from typing import Any
 
+from treewright._runtime.collector import collector_paused
 from treewright._runtime.errors import TreewrightError
 from treewright._runtime.files import PathLike, write_text
 from treewright.importers.any_model import as_model
@@ -31,6 +32,7 @@ class Svg(str):
         return str(self)
 
 
+@collector_paused()
 def to_svg(
     model: Any,
     path: PathLike | None = None,

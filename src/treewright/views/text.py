@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from treewright._runtime.collector import collector_paused
 from treewright.importers.any_model import as_model
 from treewright.model.rules import RuleSet
 from treewright.views.captions import counted, pad, width
@@ -16,6 +17,7 @@ _WIDEST_TEST = 72
 _WIDEST_ANSWER = 24
 
 
+@collector_paused()
 def to_text(
     model: Any,
     *,

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import jinja2
 
+from treewright._runtime.collector import collector_paused
 from treewright._runtime.errors import TreewrightError
 from treewright.data.schema import Column, Kind, Label
 from treewright.export.c.bits import SKIP_ORDER, width_for
 from treewright.export.c.table import Table
-from treewright.export.plan import collector_paused, plan_of
+from treewright.export.plan import plan_of
 from treewright.importers.any_model import as_model
 from treewright.model.base import TIE_TOLERANCE
 

@@ -4,10 +4,11 @@ import json
 from importlib.resources import files
 from typing import Any
 
+from treewright._runtime.collector import collector_paused
 from treewright.data.schema import Column, Kind, Label
 from treewright.data.values import ABSENT_WORDS, BLANKS, numbers_among
 from treewright.export.javascript.payload import model_data
-from treewright.export.plan import collector_paused, refuse_cases
+from treewright.export.plan import refuse_cases
 from treewright.export.spellings import missing_spellings, number_spellings, other_spellings
 from treewright.importers.any_model import as_model
 

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from treewright import __version__
+from treewright._runtime.collector import collector_paused
 from treewright._runtime.errors import TreewrightError
 from treewright.export.onnx.ensembles import Features
 from treewright.export.onnx.graph import ML, Graph, element_type, onnx
 from treewright.export.onnx.inputs import MATRIX, PREDICTION, PROBABILITIES, add_encoding, inputs_of, takes_matrix
 from treewright.export.onnx.inputs import onnx_inputs as onnx_inputs
 from treewright.export.onnx.scores import add_scores
-from treewright.export.plan import collector_paused, plan_of
+from treewright.export.plan import plan_of
 from treewright.importers.any_model import as_model
 from treewright.model.base import TIE_TOLERANCE
 

@@ -5,10 +5,11 @@ import re
 from functools import cache
 from typing import Any
 
+from treewright._runtime.collector import collector_paused
 from treewright.data.parse_dates import DAY
 from treewright.data.schema import Column, Kind
 from treewright.data.values import numbers_among
-from treewright.export.plan import collector_paused, plan_of
+from treewright.export.plan import plan_of
 from treewright.export.python import prelude
 from treewright.export.python.functions import INDENT, Functions
 from treewright.export.spellings import missing_spellings, number_spellings, other_spellings

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from treewright._runtime.collector import collector_paused
 from treewright._runtime.errors import TreewrightError
 from treewright.data.schema import Schema
-from treewright.export.plan import collector_paused, plan_of, refuse_cases, segment_choices
+from treewright.export.plan import plan_of, refuse_cases, segment_choices
 from treewright.export.sql.conditions import Conditions
 from treewright.export.sql.dialect import Dialect
 from treewright.export.sql.query import Query
