@@ -55,9 +55,12 @@ class Ranked:
 
     def narrowed(self) -> "Ranked":
         """With a copy of the ranks in fewer bits, of which more stay in the processor's cache."""
-        dtype = np.min_scalar_type(self.data.n_ranks.max(initial=0))
-        field = {1: "byte_ranks", 2: "short_ranks"}.get(dtype.itemsize)
-        return replace(self, data=self.data._replace(**{field: frozen(self.data.ranks, dtype)})) if field else self
+        data, highest = self.data, self.data.n_ranks.max(initial=0)
+        if highest < 1 << 8:
+            return replace(self, data=data._replace(byte_ranks=frozen(data.ranks, np.uint8)))
+        if highest < 1 << 16:
+            return replace(self, data=data._replace(short_ranks=frozen(data.ranks, np.uint16)))
+        return self
 
     def on_scale_of_evidence(self) -> "Ranked":
         """The same rows, with weights that add up to the table's effective size."""
