@@ -1,17 +1,25 @@
-"""Imported boosted models: predicting beside their own libraries, TL2cgen and ONNX Runtime."""
+"""Imported boosted models: opening and predicting beside their own libraries, TL2cgen and ONNX Runtime."""
 
 import os
+import subprocess
+import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import treewright as tw
 from benchmarks.harness import benchmark, continuous_table, duration, markdown, seconds
 
 THREADS = os.cpu_count()
 N_SINGLE_ROWS = 2000
+# Each loads the file named by `path`, and predicts the frame `X`.
+OWN_LIBRARY = {
+    "xgboost": "import xgboost; xgboost.Booster(model_file=path).inplace_predict(X)",
+    "lightgbm": "import lightgbm; lightgbm.Booster(model_file=path).predict(X)",
+}
 
 
 @cache
@@ -90,3 +98,48 @@ def predict_imported_row():
         theirs = seconds(lambda session=session, label=label: [session.run(label, feed) for feed in feeds], 15)
         rows.append([name, duration(ours / len(single)), duration(theirs / len(single)), f"{theirs / ours:.1f}"])
     return markdown(["Model", "treewright", "ONNX Runtime", "Ratio"], rows)
+
+
+def saved_models(folder, X, y, n_trees):
+    """Each file's description, path and library."""
+    import lightgbm
+    import xgboost
+
+    settings = {"n_estimators": n_trees, "learning_rate": 0.005, "max_bin": 16, "n_jobs": 1}
+    paths = [Path(folder, f"{n_trees}.{ending}") for ending in ("json", "ubj", "txt")]
+    source = xgboost.XGBRegressor(**settings).fit(X, y)
+    for path in paths[:2]:
+        source.save_model(path)
+    lightgbm.LGBMRegressor(**settings, verbose=-1).fit(X, y).booster_.save_model(paths[2])
+    return zip(
+        ("XGBoost JSON", "XGBoost UBJSON", "LightGBM text"), paths, ("xgboost", "xgboost", "lightgbm"), strict=True
+    )
+
+
+@benchmark("Importing a file and predicting")
+def import_file():
+    """The time to open a saved regression model and predict 10 rows of 10 columns. The trees have each library's
+    default size. "In Python" is inside a running process. "Whole process" is `treewright predict` with its code already
+    compiled, beside a script that imports pandas and the model's own library, reads the same CSV file and predicts.
+    """
+    X, y = continuous_table(1000, 10, n_classes=0)
+    X, rows = pd.DataFrame(X).add_prefix("c"), []
+    with tempfile.TemporaryDirectory() as folder:
+        X[:10].to_csv(table := Path(folder, "rows.csv"), index=False)
+        for n_trees in (100, 5000):
+            for name, path, library in saved_models(folder, X, y, n_trees):
+                start = f"import pandas; path, X = {str(path)!r}, pandas.read_csv({str(table)!r}); "
+                commands = ["-m", "treewright", "predict", path, table], ["-c", start + OWN_LIBRARY[library]]
+                calls = [
+                    lambda path=path: tw.import_model(path).predict(X[:10]),
+                    partial(exec, OWN_LIBRARY[library], {"path": str(path), "X": X[:10]}),
+                    *(
+                        partial(subprocess.run, [sys.executable, *line], capture_output=True, check=True)
+                        for line in commands
+                    ),
+                ]
+                times = (duration(seconds(call, budget=0.5)) for call in calls)
+                rows.append([name, f"{n_trees:,}", f"{path.stat().st_size / 1e6:.1f} MB", *times])
+    return markdown(
+        ["File", "Trees", "Size", "In Python", "Own library", "Whole process", "Own library's script"], rows
+    )
