@@ -66,9 +66,10 @@ def onnx_session(source, n_columns):
 
 @benchmark("Predicting a batch with an imported model")
 def predict_imported():
-    """The whole `predict_proba` of each library's default classifier, 100 trees, on its 100,000 x 30 generated training
-    rows and on every core. Each contender gets the array as float32 and as float64, and its better time counts.
-    TL2cgen's time includes making its matrix, but not compiling. The ratio is to the faster peer.
+    """Each library's default classifier has 100 trees and is fitted on a generated table of 100,000 x 30. The table
+    below times the whole `predict_proba` call on those rows, using every core. Each contender gets the array as float32
+    and as float64, and its better time counts. TL2cgen's time includes building its matrix, but not compiling the
+    model. The ratio is the faster peer's time divided by treewright's.
     """
     X, sources = fitted()
     forms, rows = (X, X.astype(np.float32)), []
@@ -85,8 +86,9 @@ def predict_imported():
 
 @benchmark("Predicting one row with an imported model")
 def predict_imported_row():
-    """The same models' label for each of 2,000 different rows in turn, from Python. We are given a row of the array.
-    ONNX Runtime is given it as a float32 matrix made beforehand, and has one thread, which is its fastest for one row.
+    """The same models predict the label of 2,000 different rows, one at a time, from Python. treewright is given a
+    row of the array. ONNX Runtime is given a float32 matrix that was made beforehand, and uses one thread, which is its
+    fastest setting for one row.
     """
     X, sources = fitted()
     single, rows = list(X[:N_SINGLE_ROWS]), []
@@ -118,7 +120,7 @@ def saved_models(folder, X, y, n_trees):
 
 @benchmark("Importing a file and predicting")
 def import_file():
-    """The time to open a saved regression model and predict 10 rows of 10 columns. The trees have each library's
+    """Each time covers opening a saved regression model and predicting 10 rows of 10 columns. Trees have each library's
     default size. "In Python" is inside a running process. "Whole process" is `treewright predict` with its code already
     compiled, beside a script that imports pandas and the model's own library, reads the same CSV file and predicts.
     """
