@@ -127,7 +127,7 @@ class IncrementalTreeClassifier(GrowingClassifier, learner=IncrementalTree):
             return super().predict_one(row)
         schema, counts = found
         enough = max(counts) - TIE_TOLERANCE * sum(counts)
-        return next(label for label, count in zip(schema.target.categories, counts, strict=True) if count >= enough)
+        return schema.target.categories[[count >= enough for count in counts].index(True)]
 
     def predict_proba(self, X: Any) -> Array:
         """Return each row's class probabilities, in the order of `classes_`."""

@@ -74,7 +74,7 @@ def refresh(data: Keys, tree: Nodes, scratch: Scratch, node: int) -> bool:
         for position in range(n_new):
             scratch.rows[position], row = row, tree.next_row[row] + 0
     record = tree.figures[fields[node, RECORD] : fields[node, RECORD] + fields[node, RECORD_SIZE]]
-    _count(data, record, scratch.rows[: n_rows if is_outgrown else n_new])
+    _count(data, scratch, record, scratch.rows[: n_rows if is_outgrown else n_new])
     fields[node, N_WAITING], fields[node, REVISION] = 0, state[LATEST]
     state[WORK_LEFT] -= (n_new + 16) * len(data.n_keys)
     if not may_split:
@@ -108,14 +108,16 @@ def _has_table(data: Keys, record: Array, column: int) -> bool:
 
 
 @inline_helper
-def _count(data: Keys, record: Array, rows: Array) -> None:
-    for row in rows:
-        record[data.labels[row]] += data.weights[row]
+def _count(data: Keys, scratch: Scratch, record: Array, rows: Array) -> None:
+    labels, weights = scratch.labels, scratch.weights
+    for at in range(len(rows)):
+        labels[at], weights[at] = data.labels[unsigned(rows[at])], data.weights[unsigned(rows[at])]
+        record[unsigned(labels[at])] += weights[at]
     for column in range(len(data.n_keys)):
         if _has_table(data, record, column):
             table = record[data.table_start[column] :]
-            for row in rows:
-                table[unsigned(data.keys[column, row] * data.n_classes + data.labels[row])] += data.weights[row]
+            for at in range(len(rows)):
+                table[unsigned(data.keys[column, unsigned(rows[at])] * data.n_classes + labels[at])] += weights[at]
 
 
 @inline_helper

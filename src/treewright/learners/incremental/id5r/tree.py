@@ -112,8 +112,14 @@ class _LazyTree:
             self.places = places
             set_places(data, places)
             self._note_width()
-        data.labels[start:end], data.weights[start:end] = table.target[start:], table.weights[start:]
-        self.new_rows[: end - start], self.state[records.N_GIVEN], self.n_rows = table.values[start:], end, end
+        # An index is quicker than a slice.
+        old, new = (start, 0) if end - start == 1 else (slice(start, end), slice(end - start))
+        data.labels[old], data.weights[old], self.new_rows[new] = (
+            table.target[old],
+            table.weights[old],
+            table.values[old],
+        )
+        self.state[records.N_GIVEN] = self.n_rows = end
         if self.is_wide:
             self._weigh()
         return self._take_rows()
