@@ -1,6 +1,7 @@
 """ID5R is batch ID3, however the rows arrive."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from treewright.data.make_table import make_table
 from treewright.learners.id3 import ID3
 from treewright.learners.incremental import IncrementalTree
 from treewright.learners.updating import update_file
-from treewright.model.splits import SUBSET
+from treewright.model.splits import IS_MISSING, SUBSET
 
 pytestmark = pytest.mark.filterwarnings("ignore::treewright.Note")
 
@@ -412,3 +413,14 @@ def test_an_update_does_not_replace_a_model_that_was_saved_meanwhile(tmp_path, m
     with pytest.raises(tw.TreewrightError, match="changed"):
         update_file(path, data)
     assert tw.load(path).classes.tolist() == ["p", "q"]
+
+
+@pytest.mark.parametrize("later", [[{"size": -999.0}], np.array([[-999.0], [-999.0]])])
+def test_a_number_that_stands_for_missing_does_so_in_later_rows(later, tmp_path):
+    table = make_table({"size": [1.5, None, 2.5]}, list("aba"))
+    schema = replace(table.schema, columns=(replace(table.schema.columns[0], missing=("-999",)),))
+    tw.save(IncrementalTree().state(replace(table, schema=schema)), tmp_path / "state.tw")
+    tree = tw.IncrementalTreeClassifier.load(tmp_path / "state.tw").partial_fit(later, ["b"] * len(later)).model_
+    assert tree.splits.kind[0] == IS_MISSING
+    assert tree.n_leaves == 2
+    assert tree.predict_one({"size": -5000.0}) == "a"

@@ -37,7 +37,7 @@ class Growing(Estimator):
         memory = self._start(X, y, sample_weight, None)
         _ = memory.model
         self._memory = memory
-        vars(self).pop("_file_version", None)
+        self.__dict__.pop("_file_version", None)
         return self
 
     def _add(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:

@@ -16,6 +16,7 @@ from treewright.data.naming import may_name_a_counter, names_an_identifier, name
 from treewright.data.parse_dates import DAY
 from treewright.data.schema import Kind
 from treewright.data.table import Table
+from treewright.data.values import numbers_among
 from treewright.learners.incremental.cells import AMOUNTS, Cells
 from treewright.learners.incremental.new_categories import NewCategories
 
@@ -50,6 +51,8 @@ class Reading:
         self.identifiers = {at: _Identifier(cells[at], stored[:, at]) for at in set(range(len(cells))).difference(kept)}
         self.cells, self.n_labels, self.revision = cells.copy(), [len(cells[at].codes) for at in kept], -1
         self.is_provisional = False
+        # Whether a number such as -999 stands for a missing value, so that none can be stored as it is.
+        self.has_missing_codes = any(numbers_among(column.missing) for column in columns)
         self.new_categories: dict[int, NewCategories] = {}
         self.places: dict[int, Array] = {}
         # A column of numbers can come to look like an identifier without bringing a new label.
@@ -132,7 +135,7 @@ class Reading:
             if None in codes:
                 return False
             end = self.starts[at] + 1 + n_known
-            self.meanings = np.concatenate((self.meanings[:end], codes, self.meanings[end:]))
+            self.meanings = np.concatenate((self.meanings[:end], np.array(codes), self.meanings[end:]))
             self.starts[self.starts >= end] += len(codes)
             self.n_labels[at], self.places = len(labels), self.places | {at: new.places}
         return True

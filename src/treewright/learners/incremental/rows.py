@@ -108,7 +108,7 @@ class Rows:
         names, columns, weight = self.inputs.names, self.cells, 1.0 if weight is None else weight
         if self._reading is None or type(row) not in (dict, list, tuple) or len(row) != len(names):
             return False
-        if not (isinstance(weight, int | float) and 0 < weight < EXACT):
+        if self._reading.has_missing_codes or not (isinstance(weight, int | float) and 0 < weight < EXACT):
             return False
         try:
             cells = [*(map(row.__getitem__, names) if type(row) is dict else row), y]
@@ -178,9 +178,10 @@ class Rows:
         self.stored = with_room(self.stored, self.n_rows, end)
         new, positions = slice(self.n_rows, end), self._positions(source)
         waiting: Any = range(len(positions))
-        if source.n_rows == 1 and kept is None:
+        is_plain = kept is None and not (self._reading and self._reading.has_missing_codes)
+        if is_plain and source.n_rows == 1:
             self.stored[self.n_rows, :-2], waiting = self._familiar_cells(source, positions)
-        elif source.matrix is not None and kept is None and positions == list(range(len(source.names))):
+        elif is_plain and source.matrix is not None and positions == list(range(len(source.names))):
             self.stored[new, :-2], waiting = source.matrix, self._unfamiliar_columns(source.matrix)
         for index in waiting:
             if positions[index] < 0:
@@ -229,7 +230,7 @@ class Rows:
 
     def _unfamiliar_columns(self, matrix: Array) -> list[int]:
         """The columns of a matrix of floats that cannot be stored as they are. Any other that is new holds numbers."""
-        is_finite, others = np.isfinite(matrix).all(axis=0).tolist(), []
+        is_finite, others = np.asarray(np.isfinite(matrix).all(axis=0)), []
         for index, column in enumerate(self.cells[:-1]):
             if not (is_finite[index] and len(matrix)) or column.codes or column.kind not in (None, Kind.NUMBER):
                 others.append(index)
