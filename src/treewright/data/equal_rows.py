@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from treewright._runtime.arrays import Array
-from treewright._runtime.jit import kernel
+from treewright.data.factorize import number_keys
 from treewright.data.ranks import category_counts, rank_columns
 from treewright.data.row_hashes import mix
 from treewright.data.table import Table
@@ -98,24 +98,8 @@ def _first_of_equals(keys: Array) -> tuple[Array, Array]:
     ordered, rows = np.sort(keys), np.arange(len(keys))
     if (ordered[1:] != ordered[:-1]).all():
         return rows, rows
-    n_distinct = np.count_nonzero(ordered[1:] != ordered[:-1]) + 1
-    first = np.empty(n_distinct, np.int64)
-    _number_keys(keys.view(np.int64), np.full(2 << int(n_distinct).bit_length(), -1, np.int32), first, rows)
-    return first, rows
-
-
-@kernel
-def _number_keys(keys: Array, slots: Array, first: Array, of_row: Array) -> None:
-    """Number hashes in order of appearance. `slots` is an open hash table, whose size is a power of two."""
-    count = 0
-    for row in range(len(keys)):
-        slot = keys[row] & len(slots) - 1
-        while slots[slot] >= 0 and keys[first[slots[slot]]] != keys[row]:
-            slot = slot + 1 & len(slots) - 1
-        if slots[slot] < 0:
-            slots[slot], first[count] = count, row
-            count += 1
-        of_row[row] = slots[slot]
+    of_row, first = number_keys(keys)
+    return first, of_row
 
 
 def _total_weights(weights: Array, of_row: Array, n_distinct: int) -> Array:
