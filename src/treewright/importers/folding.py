@@ -76,10 +76,10 @@ def fold(
     for tree, own_tests in zip(trees, tests, strict=True):
         checkpoint()
         raw_tests = [None if test is None else restated[test] for test in own_tests]
-        if (made := _fold_tree(schema, tree, raw_tests, tree.n_nodes + room)) is None:
+        if (result := _fold_tree(schema, tree, raw_tests, tree.n_nodes + room)) is None:
             raise Refusal(f"it would add over {MOST_ADDED_NODES:,} nodes, since {cause}", remedy)
-        folded.append(made)
-        room -= made.n_nodes - tree.n_nodes
+        folded.append(result)
+        room -= result.n_nodes - tree.n_nodes
     n_leaves = sum(tree.n_leaves for tree in folded)
     if n_leaves > model.n_leaves * _NOTABLE_GROWTH:
         note(f"The import has {n_leaves:,} leaves for the source's {model.n_leaves:,}, since {cause}. {remedy}.")
@@ -143,7 +143,8 @@ def _fold_tree(schema: Schema, tree: Tree, tests: list[RawTest | None], most_nod
     """A test with several edges becomes several splits, with a copy of a subtree below each. None if too large."""
     first_child = tree.splits.first_child.tolist()
     visits: list[_Visit] = [(0, {})]
-    nodes, sources, subsets, outside = [], [], {}, []
+    nodes: list[tuple[int, int, int, float, int]] = []
+    sources, subsets, outside = [], {}, []
     for node, ranges in visits:  # It grows as it is read.
         while isinstance(test := tests[node], Cuts) and (branch := _only_branch(test, ranges)) is not None:
             node = first_child[node] + branch

@@ -94,7 +94,7 @@ def _settle_by_midpoints(group: list[_Unsure]) -> list[tuple[_Unsure, tuple[Step
 def _lie_between_float32(thresholds: Array) -> bool:
     # LightGBM marks off 0 with a tiny float32, and moves each other threshold to the next float64.
     bits = thresholds[(np.abs(thresholds) > 1e-30) & (np.abs(thresholds) < 1e30)].view(np.int64) + 1
-    return 10 * np.count_nonzero((bits & _EMPTY_BITS <= 2) & (bits & _USED_BITS > 0)) > len(bits)
+    return 10 * int(np.count_nonzero((bits & _EMPTY_BITS <= 2) & (bits & _USED_BITS > 0))) > len(bits)
 
 
 def _settle_by_cuts(group: list[_Unsure]) -> list[tuple[_Unsure, tuple[Step, ...]]]:
@@ -151,8 +151,8 @@ def _count_matches(group: list[_Unsure], halfway: bool) -> tuple[int, int]:
             in_32 = _give(_in_float32(one.after), decimals, passed)
             # Float32 columns become float64 beside wider ones.
             in_64 = _give(one.after, decimals, passed) | _give(one.after, decimals.astype(np.float32), passed)
-        for_32, for_64 = for_32 + np.count_nonzero(in_32 & ~in_64), for_64 + np.count_nonzero(in_64 & ~in_32)
-    return int(for_32), int(for_64)
+        for_32, for_64 = for_32 + int((in_32 & ~in_64).sum()), for_64 + int((in_64 & ~in_32).sum())
+    return for_32, for_64
 
 
 def _give(steps: tuple[Step, ...], decimals: Array, thresholds: Array) -> Array:
