@@ -84,6 +84,9 @@ def refresh(data: Keys, tree: Nodes, scratch: Scratch, node: int) -> bool:
     if not _divides_as_before(tree, node, split):
         drop_children(tree, scratch, n_listed if n_listed else list_subtree(tree, scratch, node))
         n_new = n_rows
+        # The root has every row. In their own order, it and its children read memory in sequence.
+        for row in range(n_rows if node == 0 else 0):
+            scratch.rows[row] = row
     elif split.kind == LEAF:
         return True
     _adopt(data, tree, node, split)
