@@ -175,6 +175,13 @@ def test_every_row_has_out_of_bag_votes(forest):
     np.testing.assert_allclose(votes.sum(axis=1), 1)
 
 
+def test_a_row_with_many_copies_costs_the_others_no_votes():
+    rows = np.concatenate((np.arange(600), np.zeros(60, int)))
+    forest = tw.from_sklearn(RandomForestClassifier(40, random_state=0).fit(X[rows], y[rows]))
+    votes = teacher_of(forest, forest, X[rows], y[rows], None, 1).out_of_bag
+    np.testing.assert_allclose(votes[1:600].sum(axis=1), 1)
+
+
 def test_out_of_bag_votes_that_lack_a_class_judge_nothing():
     forest, X, y = rare_class_forest(30, "balanced")
     report = shrink_report(forest, X, y, max_nodes=30)

@@ -57,9 +57,8 @@ class Teacher:
         model, in_bag, out_of_bag = as_forest(model) if isinstance(model, Tree) else model, None, None
         if isinstance(model, Forest) and len(model.trees) * len(table) <= _MOST_VOTES:
             in_bag = in_bag_counts(model, table)
-            if in_bag is not None and not in_bag.all():
+            if in_bag is not None and not in_bag.all() and not loses_a_class(table, (in_bag == 0).any(axis=0)):
                 out_of_bag = out_of_bag_scores(model, table, in_bag > 0, n_jobs)[0]
-                out_of_bag = None if loses_a_class(table, ~np.isnan(out_of_bag[:, 0])) else out_of_bag
         verdict = recognise(model, table) if in_bag is None else Verdict.ALL
         return cls(model, ask, table, table, np.arange(len(table)), verdict, out_of_bag, n_jobs)
 

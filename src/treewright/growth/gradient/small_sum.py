@@ -110,7 +110,7 @@ class SmallSum:
             for index, term in enumerate(self.terms):
                 checkpoint()
                 slopes, curvatures = self._derivatives()
-                self.terms[index] = self._stepped(term, term.shape, term.ends, step * slopes, curvatures)
+                self.terms[index] = self._stepped(term, term.shape, term.ends, slopes, curvatures, step)
 
     def settled(self) -> Self:
         """A settled copy, which leaves this sum to grow as it would have."""
@@ -178,11 +178,18 @@ class SmallSum:
             shape, ends = grow(self.data, self.work, limits, self.rows, slopes, curvatures, shape)
         return self._stepped(term, shape, ends, slopes, curvatures)
 
-    def _stepped(self, term: _Term, shape: Shape, ends: Array, slopes: Array, curvatures: Array) -> _Term:
-        """The term in its new shape, after a Newton step that `raw` and `base` take too."""
+    def _stepped(
+        self, term: _Term, shape: Shape, ends: Array, slopes: Array, curvatures: Array, step: float = 1.0
+    ) -> _Term:
+        """The term in its new shape, after a Newton step that `raw` and `base` take too.
+
+        A tree that keeps its shape may take only a share of the step.
+        """
         sums = np.zeros((2, len(shape.nodes), self.loss.width))
         _add_by_leaf(term.ends, term.values, ends, self.rows.weights, slopes, curvatures, sums)
         values = sums[0] / (sums[1] + (self.limits.l2 if shape.n_leaves > 1 else 0) + 1e-200)
+        if step < 1:
+            values = term.values + step * (values - term.values)
         values[:, 0] = in_order(shape, self.data, self.work.directions, values[:, 0], sums[1, :, 0])
         _replace(term.ends, term.values, ends, values, self.raw)
         mean = (values * sums[1]).sum(axis=0) / sums[1].sum(axis=0)

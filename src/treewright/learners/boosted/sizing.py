@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,6 +23,8 @@ _PATIENCE = 5
 _SHARE_OF_GAIN, _SHARE_OF_LOSS = 0.01, 0.04
 # Trees are grown on a sample of about this many rows, and then their leaves are fitted on all.
 _MOST_ROWS = 150_000
+# A larger sum of two classes can learn more of its rows by heart, so its L2 penalty is multiplied with its size.
+_NODES_PER_PENALTY, _MOST_PENALTY = 100, 10
 
 
 def choose_size(task: Task, folds: list[Fold], teacher: Teacher, advance: Advance) -> int:
@@ -33,7 +36,7 @@ def choose_size(task: Task, folds: list[Fold], teacher: Teacher, advance: Advanc
 
     def loss_at(number: int, budget: int) -> float:
         (student, rows), fold = students[number], folds[number]
-        student.grow_to(budget)
+        _grow(task, student, budget)
         raw = student.raw_scores(held_out[number])
         # A mean needs no shift, but a smoother model's quantile does.
         if task.loss.is_quantile:
@@ -57,14 +60,21 @@ def fit_small_sum(task: Task, teacher: Array, max_nodes: int, advance: Advance) 
     student, rows = _student(task, teacher, task.weights)
     budgets = [budget for budget in _budgets() if budget < max_nodes] + [max_nodes]
     for budget in budgets:
-        student.grow_to(budget)
+        _grow(task, student, budget)
         advance(1 / len(budgets))
     if len(rows) < len(task.table):
-        sampled, student = student, SmallSum(task.data, task.loss, teacher, task.weights, task.limits, task.seed)
+        sampled, student = student, SmallSum(task.data, task.loss, teacher, task.weights, student.limits, task.seed)
         student.take_over(sampled)
     student.settle()
     student.recentre(task.loss, task.table.target)
     return student.as_forest(task.shown, task.binnings)
+
+
+def _grow(task: Task, student: SmallSum, budget: int) -> None:
+    if task.loss.n_classes == 2:
+        factor = min(max(budget / _NODES_PER_PENALTY, 1), _MOST_PENALTY)
+        student.limits = replace(task.limits, l2=task.limits.l2 * factor)
+    student.grow_to(budget)
 
 
 def _student(task: Task, teacher: Array, weights: Array) -> tuple[SmallSum, Array]:
