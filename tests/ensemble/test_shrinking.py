@@ -115,10 +115,12 @@ def test_report_on_test_rows(forest):
 def test_regression_keeps_its_fit_and_mean(scale, shift):
     X, y = make_friedman1(2000, noise=1, random_state=0)
     forest = tw.ForestRegressor(n_estimators=30).fit(X[:800], y[:800] * scale + shift)
-    small = tw.shrink(forest, X[:800], y[:800] * scale + shift, max_nodes=forest.model_.n_nodes // 20)
-    before, after = ((model.predict(X[800:]) - shift) / scale for model in (forest, small))
+    size = forest.model_.n_nodes // 20
+    # The error of one sum varies by about 3% with its seed.
+    sums = [tw.shrink(forest, X[:800], y[:800] * scale + shift, size, random_state=seed) for seed in range(3)]
+    before, *after = ((model.predict(X[800:]) - shift) / scale for model in (forest, *sums))
     assert np.mean((after - y[800:]) ** 2) < 1.02 * np.mean((before - y[800:]) ** 2)
-    assert after.mean() == pytest.approx(before.mean(), abs=0.15)
+    assert np.mean(after, axis=1) == pytest.approx(before.mean(), abs=0.15)
 
 
 def test_class_weights_are_kept():
