@@ -54,7 +54,7 @@ def test_every_setting_of_every_learner_is_an_option(learner):
         ("fit iris.csv --validation iris.csv", "--pruning pre"),
         ("fit diabetes.csv --learner c45", "learns classes"),
         ("fit absent.csv", "absent.csv"),
-        ("fit .", "directory"),
+        ("fit .", "folder holds no Parquet"),
         ("predict iris.csv iris.csv", "iris.csv"),
         ("predict absent.tw iris.csv", "absent.tw"),
         ("predict iris.tw diabetes.csv", "diabetes.csv"),

@@ -68,7 +68,8 @@ def fit_both(estimator, *data, **options):
 def assert_as_local(estimator, *data, **options):
     (local, local_notes), (spread, notes) = fit_both(estimator, *data, **options)
     assert spread.model_.schema == local.model_.schema
-    assert notes == local_notes
+    # Only a table in memory is searched for a column that gives the answer away.
+    assert notes == [text for text in local_notes if "gives the answer away" not in text]
     assert saved(spread) == saved(local)
     return spread.model_.schema
 

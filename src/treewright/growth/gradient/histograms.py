@@ -79,7 +79,11 @@ def _count_dense(data: Binned, work: Workspace, n_columns: int, rows: Array, his
 def _column(data: Binned, work: Workspace, histogram: Array, n_columns: int, index: int) -> tuple[Array, Array]:
     """A column's codes and bins. Past the last column, the bins are spare memory, which the split search overwrites."""
     if index >= n_columns:
-        return data.by_column[:], work.left[:] if index == n_columns else work.order[:]
+        spare = work.left[:] if index == n_columns else work.order[:]
+        # What is left there could overflow, which is an error where the kernel runs uncompiled.
+        for place in range(len(spare)):
+            spare[place] = 0
+        return data.by_column[:], spare
     return data.by_column[work.columns[index] * data.n_rows :], histogram[work.starts[index] :]
 
 
