@@ -66,6 +66,7 @@ def test_threads_that_share_a_node_find_the_same_split(n_classes, growth, n_thre
     search = Builder._search_columns
     monkeypatch.setattr(Builder, "_search_columns", lambda *given: shared.append(1) or search(*given))
     monkeypatch.setattr(builder, "_SHORT_CALL", 3000)
+    monkeypatch.setattr(builder, "_LARGE_TABLE", 3000)
     assert_same(grow(ranked, growth, n_jobs=n_threads), grow(ranked, growth, n_jobs=1))
     assert shared
 

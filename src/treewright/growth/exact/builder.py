@@ -36,6 +36,8 @@ MOST_SPREAD_ROWS = 200_000_000
 
 # Work in one call, in rows times columns: under a tenth of a second, but long enough to pay for the call.
 _LONG_CALL, _SHORT_CALL = 20_000_000, 200_000
+# From this many cells on, threads share a node's columns, and their last calls are shortened to this much work.
+_LARGE_TABLE = 1_000_000
 _UNCOMPILED_CALL = 30_000
 _NODES_IN_A_CALL, _FIGURES_IN_A_CALL = 1 << 15, 1 << 22
 # A node is large with this many times one thread's share of the rows. A deep, narrow tree would have thousands of them.
@@ -93,22 +95,25 @@ class Builder:
         def work(frontier: Frontier) -> list[Frontier]:
             # Calls shorten as the rows run out, so that threads finish together.
             budget = cells * (1 - self._finished_weight / self.total_weight) / n_threads
-            return self.advance(frontier, int(min(max(budget, _SHORT_CALL), _LONG_CALL)))[0].halves()
+            budget = max(budget, min(cells, _LARGE_TABLE), _SHORT_CALL)
+            return self.advance(frontier, int(min(budget, _LONG_CALL)))[0].halves()
 
-        run_tasks(work, self._split_large_nodes(n_threads), n_threads)
+        if cells < _LARGE_TABLE or self.policy.draws_columns or len(self.forced):
+            run_tasks(work, self.advance(self.root, 1)[0].halves(), n_threads)
+        else:
+            run_tasks(work, self._split_large_nodes(n_threads), n_threads)
 
     def _split_large_nodes(self, n_threads: int) -> list[Frontier]:
         """While one node has too many of the rows to leave to one thread, threads share its columns instead."""
         frontiers = [self.root]
-        if self.policy.draws_columns or len(self.forced) or len(self.root.rows) <= self.policy.most_sorted:
-            return self.advance(self.root, 1)[0].halves()
         for _ in range(_MOST_SHARED_NODES * n_threads):
             frontiers.sort(key=lambda frontier: len(frontier.rows))
             if not frontiers or len(frontiers[-1].rows) * n_threads < _LARGE_SHARE * len(self.root.rows):
                 break
             largest = frontiers.pop()
-            if len(largest.waiting) == 1 and len(largest.rows) > self.policy.most_sorted:
-                largest = self.advance(largest, 1, self._search_columns(largest, n_threads))[0]
+            if len(largest.waiting) == 1:
+                is_sorted = len(largest.rows) <= self.policy.most_sorted
+                largest = self.advance(largest, 1, None if is_sorted else self._search_columns(largest, n_threads))[0]
             frontiers += largest.halves()
         return frontiers
 
