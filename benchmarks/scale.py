@@ -197,6 +197,7 @@ def _in_child(operation, case, pipe):
     os.chdir(case.folder)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     signal.setitimer(signal.ITIMER_PROF, SECONDS_ALLOWED)
+    signal.alarm(6 * SECONDS_ALLOWED)  # A process that hangs uses no CPU time.
     # Starts the record of the peak afresh.
     Path("/proc/self/clear_refs").write_text("5")
     before, started = _megabytes("VmRSS"), time.process_time()

@@ -19,10 +19,17 @@ table = tw.read_table("long.csv")
 X, y = table.drop("y"), table["y"]
 tree = tw.CARTClassifier(pruning=None).fit(X, y)
 answers = tree.predict(X)
+few = {"x": rng.random(600), "kind": rng.choice(["a", "bb"], 600)}
+noise = rng.random(600) > 0.5
+large = tw.CARTClassifier(pruning=None).fit(few, noise)
 tasks = {
     "csv": lambda: tw.read_table("long.csv").rows() == frame.rows(),
     "schema": lambda: (tree.predict(tw.read_table("long.csv", schema=tree.model_.schema)) == answers).all(),
     "fit": lambda: (tw.CARTClassifier(pruning=None).fit(X, y).predict(X) == answers).all(),
+    "report": lambda: "segment" in str(tw.report(large, few, noise)).lower(),
+    "segments": lambda: tw.segments(large, few, noise).height == large.model_.n_leaves,
+    "shap": lambda: tw.shap_values(large, few).to_frame().height == 600,
+    "reasons": lambda: tw.reasons(large, few).height == 600,
     "parquet": lambda: tw.read_table("long.parquet").height,
 }
 for name, task in tasks.items():
@@ -40,4 +47,5 @@ for name, task in tasks.items():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_works_or_is_refused(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=tmp_path, text=True)
-    assert printed.splitlines() == ["csv True", "schema True", "fit True", "parquet refused"]
+    working = "csv", "schema", "fit", "report", "segments", "shap", "reasons"
+    assert printed.splitlines() == [*(f"{name} True" for name in working), "parquet refused"]

@@ -91,6 +91,8 @@ def _text(report: ShrinkReport) -> str:
         before = report.before if is_own else Figures(*report.before[:4])
         columns = {"before": before, "stand-in": report.stand_in, "after": report.after}
     count, decimals = "{:,}".format, "{:.3f}".format
+    # With two classes, this is twice the Brier score that evaluate prints.
+    error_name = "summed Brier score" if classifies else "mean squared error"
     lines: dict[str, tuple[str, Callable[[float], str]]] = {
         "n_trees": ("trees", count),
         "n_nodes": ("nodes", count),
@@ -100,7 +102,7 @@ def _text(report: ShrinkReport) -> str:
         "auc": ("AUC", decimals),
         "average_precision": ("average precision", decimals),
         "log_loss": ("log loss", lambda value: amount(value, 3)),
-        "squared_error": ("Brier score" if classifies else "mean squared error", lambda value: amount(value, 3)),
+        "squared_error": (error_name, lambda value: amount(value, 3)),
         "mean": ("mean probability", "{:.2%}".format)
         if classifies
         else ("mean answer", lambda value: amount(value, 4)),

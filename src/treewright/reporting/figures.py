@@ -93,10 +93,12 @@ def segment_table(model: Model, positive: Any, new_rows: Table | None, training:
     frame = segment_frame(segmented(model), positive, new_rows, training=training)
     total = frame.height
     if total > _SEGMENTS_AT_FIRST:
-        frame = frame.sort("rows", descending=True, nulls_last=True, maintain_order=True).head(_MOST_SEGMENTS_SHOWN)
+        # Sorted outside polars, whose queries hang in a forked process.
+        order = np.argsort(-frame["rows"].to_numpy(), kind="stable")[:_MOST_SEGMENTS_SHOWN].tolist()
+        frame = type(frame)([frame.row(place) for place in order], frame.schema, orient="row")
     schema = model.schema
     shows_class = schema.is_classification and (
-        model.positive_class(positive) is None or frame["prediction"].n_unique() > 1
+        model.positive_class(positive) is None or len(set(frame["prediction"])) > 1
     )
     header, cells = segment_cells(frame, shows_class)
     header = ["answer" if name == "class" else name for name in header]

@@ -23,7 +23,8 @@ def segment_cells(frame: "pl.DataFrame", shows_class: bool) -> tuple[list[str], 
         return [cell(value, wording) for value in frame[key]]
 
     def span(low: str, high: str) -> list[str]:
-        return ["-" if a is None else f"{figure(a)} to {figure(b)}" for a, b in frame.select(low, high).rows()]
+        ends = zip(frame[low], frame[high], strict=True)
+        return ["-" if a is None else f"{figure(a)} to {figure(b)}" for a, b in ends]
 
     columns = {"segment": column("segment", str)} | ({"class": column("prediction", str)} if shows_class else {})
     if f"{name}_now" in frame.columns:
