@@ -225,7 +225,7 @@ def _warm_up(names, folder):
     with contextlib.chdir(folder):
         case = Case("small", 1, folder)
         for name in OPERATIONS if any(name.startswith("treewright") for name in names) else names:
-            if not name.startswith(("treewright", "read_table")):
+            if not name.startswith(("treewright", "read_table", "report")):
                 with contextlib.suppress(tw.TreewrightError):
                     OPERATIONS[name](case)
 
