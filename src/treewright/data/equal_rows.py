@@ -8,13 +8,11 @@ import numpy as np
 from treewright._runtime.arrays import Array
 from treewright.data.factorize import number_keys
 from treewright.data.ranks import category_counts, rank_columns
-from treewright.data.row_hashes import mix
+from treewright.data.row_hashes import ODD, mix
 from treewright.data.table import Table
 
 _BLOCK_ROWS = 1 << 14
 _WEIGHT_STEPS = 1 << 20
-# Odd and large, so that rows which differ only in target do not crowd together in the hash table.
-_STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +48,7 @@ def distinct_rows(table: Table, ranks: Array) -> DistinctRows:
     # Rows of an unknown class, -1, come after the others.
     n_classes = table.schema.n_outputs + 1
     targets = (table.target % n_classes).astype(np.uint32) if table.schema.is_classification else rank_of(table.target)
-    rows, of_row = _first_of_equals(value_keys + targets * _STRIDE)
+    rows, of_row = _first_of_equals(value_keys + targets * ODD)
     weights = _total_weights(table.weights, of_row, len(rows))
 
     strata = targets[rows]

@@ -6,20 +6,21 @@ from treewright._runtime.arrays import Array
 from treewright._runtime.threads import thread_map
 from treewright.data.table import Table
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+# Multiplying by this spreads neighbouring numbers over all 64 bits, and keeps different ones apart.
+ODD = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK_CELLS = 1 << 17
 
 
 def mix(keys: Array) -> Array:
     """Spread each bit of 64-bit keys over all of them."""
     for _ in range(2):
-        keys = (keys ^ (keys >> np.uint64(31))) * _ODD
+        keys = (keys ^ (keys >> np.uint64(31))) * ODD
     return keys ^ (keys >> np.uint64(29))
 
 
 def cell_digests(values: Array, first: int = 0, n_jobs: int | None = 1) -> Array:
     """For each row, a sum over its cells, which stand from column `first` on. Either kind of float gives the same."""
-    factors = np.full(first + values.shape[1], _ODD).cumprod()[first:]
+    factors = np.full(first + values.shape[1], ODD).cumprod()[first:]
     digests, step = np.empty(len(values), np.uint64), _BLOCK_CELLS // (len(factors) + 1) + 1
 
     @np.errstate(over="ignore")

@@ -81,7 +81,7 @@ class RandomForest(Monotone, Limited):
 
         def grow_batch(batch: slice) -> list[Tree]:
             trees = grower.grow(seeds[batch], None if in_bag is None else in_bag[batch])
-            if trees[0].leaves.count_matrix.size * len(seeds) > MOST_COUNTS:
+            if max(tree.leaves.count_matrix.size for tree in trees) * len(seeds) > MOST_COUNTS:
                 raise TreewrightError(
                     f"The forest would have more than {MOST_COUNTS:,} leaves times classes."
                     " Set max_depth or min_samples_leaf, or use fewer trees."
